@@ -1,0 +1,66 @@
+"""Races the bridge against hand-made subscribers on private servers, and prints Markdown."""
+import argparse
+import signal
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import burst
+import latency
+import machine
+import throughput
+from contestants import CONTESTANTS
+from heat import Disqualified
+from load import Load
+from meeting import Meeting
+
+RACES: dict[str, Callable[[Meeting], None]] = {
+    "status": partial(throughput.race, history=False),
+    "history": partial(throughput.race, history=True),
+    "burst": burst.race,
+    "latency": latency.race,
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    add = parser.add_argument
+    add("races", nargs="*", metavar="RACE", help=f"{', '.join(RACES)} (default: all)")
+    add("--messages", type=int, default=1_000_000, metavar="N", help="two a run (%(default)s)")
+    add("--scripts", type=int, default=1_000, metavar="N", help="distinct ids (%(default)s)")
+    add("--rounds", type=int, default=3, metavar="N", help="to take medians of (%(default)s)")
+    add("--ids", choices=["number", "uuid"], default="number", help="(%(default)s)")
+    add("--size", type=int, default=0, metavar="BYTES", help="pad messages in an ignored key")
+    add("--apart", type=int, default=0, metavar="N", help="messages between start and finish")
+    add("--only", action="append", choices=[c.name for c in CONTESTANTS], help="may be repeated")
+    arguments = parser.parse_intermixed_args()
+    if unknown := [race for race in arguments.races if race not in RACES]:
+        parser.error(f"no race is called {unknown[0]}: choose from {', '.join(RACES)}")
+    if min(arguments.messages, arguments.scripts, arguments.rounds) < 1 or arguments.apart < 0:
+        parser.error("a count is too small")
+    if arguments.messages % 2:
+        parser.error("--messages must be even: a run is a start and a finish")
+    return arguments
+
+
+def main() -> None:
+    options = parse_arguments()
+    load = Load(options.messages, options.scripts, options.ids, options.size, options.apart)
+    entered = [c for c in CONTESTANTS if not options.only or c.name in options.only]
+    for ending in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        signal.signal(ending, lambda *_: sys.exit("interrupted"))
+    with tempfile.TemporaryDirectory(prefix="statusbridge-bench-") as folder:
+        meeting = Meeting(load, options.rounds, entered, Path(folder))
+        print(machine.describe(meeting.folder))
+        print(f"Figures are medians. Interleaved rounds: {options.rounds}.", flush=True)
+        try:
+            for race in options.races or RACES:
+                RACES[race](meeting)
+        except (Disqualified, TimeoutError) as error:
+            sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()
