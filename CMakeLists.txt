@@ -1,0 +1,67 @@
+cmake_minimum_required(VERSION 3.18)
+project(statusbridge VERSION 0.1.0 LANGUAGES C)
+
+option(STATUSBRIDGE_TESTS "Build the tests" OFF)
+option(STATUSBRIDGE_WERROR "Treat warnings as errors" OFF)
+set(STATUSBRIDGE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
+                    -Wvla -fstack-protector-strong)
+if(STATUSBRIDGE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(STATUSBRIDGE_SANITIZE)
+  add_compile_options(-fsanitize=${STATUSBRIDGE_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${STATUSBRIDGE_SANITIZE})
+endif()
+
+include(GNUInstallDirs)
+include(cmake/embed.cmake)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(BASE REQUIRED IMPORTED_TARGET glib-2.0>=2.68 hiredis libcjson inih)
+pkg_check_modules(MYSQL REQUIRED IMPORTED_TARGET mysqlclient)
+pkg_check_modules(SPOOL REQUIRED IMPORTED_TARGET sqlite3 liblz4)
+pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
+
+# A folder is a library of all its sources.
+function(add_folder name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+add_folder(lib PkgConfig::BASE)
+add_folder(store lib PkgConfig::MYSQL)
+add_folder(subscriber store PkgConfig::SPOOL)
+embed(store SQL_001_TABLES schema/001_tables.sql)
+embed(store SQL_STATUS_TABLE schema/status_table.sql)
+embed(subscriber LUA_MARK subscriber/mark.lua)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(statusbridge ${cli_sources})
+target_compile_definitions(statusbridge PRIVATE STATUSBRIDGE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(statusbridge PRIVATE subscriber PkgConfig::SYSTEMD)
+
+install(TARGETS statusbridge)
+install(FILES ini/statusbridge.ini ini/full.ini DESTINATION ${CMAKE_INSTALL_DATADIR}/statusbridge)
+install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
+# The unit names the program's path, which `cmake --install --prefix` can still change.
+install(CODE "
+  set(BINDIR \"${CMAKE_INSTALL_BINDIR}\")
+  get_filename_component(BINDIR \"\${BINDIR}\" ABSOLUTE BASE_DIR \"\${CMAKE_INSTALL_PREFIX}\")
+  configure_file(\"${PROJECT_SOURCE_DIR}/systemd/statusbridge.service.in\"
+                 \"${PROJECT_BINARY_DIR}/statusbridge.service\" @ONLY)")
+install(FILES ${PROJECT_BINARY_DIR}/statusbridge.service DESTINATION lib/systemd/system)
+
+if(STATUSBRIDGE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

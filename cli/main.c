@@ -1,0 +1,56 @@
+#include "cli/command.h"
+#include "lib/error.h"
+
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+
+static const Command COMMANDS[] = {
+    {"subscribe", "Run the bridge from Redis to MySQL", command_subscribe},
+    {"migrate", "Create or upgrade the tables, and adopt an existing status table",
+     command_migrate},
+    {"check", "Validate the configuration, try both servers, and say what to mend", command_check},
+};
+
+static void print_usage(FILE *stream)
+{
+    fputs("Usage: statusbridge COMMAND [-c FILE] [OPTION...]\n\n", stream);
+    for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
+        fprintf(stream, "  %-10s %s\n", COMMANDS[i].name, COMMANDS[i].summary);
+    fputs("\n`statusbridge COMMAND --help` lists a command's options.\n", stream);
+}
+
+static int dispatch(char **arguments)
+{
+    const char *name = arguments[0];
+    if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help")) {
+        print_usage(stdout);
+        return EXIT_OK;
+    }
+    if (!strcmp(name, "--version")) {
+        puts("statusbridge " STATUSBRIDGE_VERSION);
+        return EXIT_OK;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
+        if (!strcmp(name, COMMANDS[i].name))
+            return COMMANDS[i].run(&COMMANDS[i], arguments);
+    g_autoptr(GError) error = NULL;
+    fail(&error, ERROR_USAGE, "`%s` is not a command, which comes first; see `statusbridge --help`",
+         name);
+    return command_fail(error);
+}
+
+int main(int count, char **arguments)
+{
+    /* For GLib's help text. Numbers must stay in the C locale, or cJSON misreads them. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+    if (count < 2) {
+        print_usage(stderr);
+        return EXIT_USAGE;
+    }
+    int code = dispatch(arguments + 1);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return code;
+    fputs("statusbridge: cannot write to standard output\n", stderr);
+    return EXIT_FAILED;
+}

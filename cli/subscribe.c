@@ -1,0 +1,100 @@
+/* `statusbridge subscribe`: the main thread, which answers to signals and to systemd. */
+#include "cli/command.h"
+#include "lib/log.h"
+#include "store/db.h"
+#include "subscriber/bridge.h"
+
+#include <glib-unix.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
+
+#define SECRETS (SECRET_REDIS | SECRET_MYSQL)
+
+typedef struct {
+    const Config *first_config;
+    Bridge *bridge;
+    bool stopping;
+} Service;
+
+static gboolean on_stop(void *data)
+{
+    ((Service *)data)->stopping = true;
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean on_reload(void *data)
+{
+    Service *service = data;
+    sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, g_get_monotonic_time());
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Config) config = config_load(service->first_config->path, SECRETS, &error);
+    if (config) {
+        if (!g_str_equal(config->bridge.state_dir, service->first_config->bridge.state_dir))
+            log_warning("a new state_dir takes effect only after a restart");
+        bridge_reload(service->bridge, config);
+        log_info("reloaded the settings");
+    } else {
+        log_error("keeping the old settings: %s", error->message);
+    }
+    sd_notify(0, "READY=1");
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean on_second(void *data)
+{
+    bridge_tend(((Service *)data)->bridge);
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean tell_systemd(void *data)
+{
+    const Service *service = data;
+    g_autofree char *status = bridge_describe(service->bridge);
+    sd_notifyf(0, "STATUS=%s%s", status, bridge_is_alive(service->bridge) ? "\nWATCHDOG=1" : "");
+    return G_SOURCE_CONTINUE;
+}
+
+/* So that what systemd starts after this service is heard, if Redis is there. */
+static gboolean announce_when_ready(void *data)
+{
+    if (!bridge_is_ready(((Service *)data)->bridge))
+        return G_SOURCE_CONTINUE;
+    sd_notify(0, "READY=1");
+    tell_systemd(data);
+    return G_SOURCE_REMOVE;
+}
+
+int command_subscribe(const Command *command, char **arguments)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Config) config = command_prepare(command, arguments, NULL, SECRETS, &error);
+    if (!config)
+        return command_fail(error);
+
+    Service service = {.first_config = config};
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit is one more way for the spool to be full */
+    g_unix_signal_add(SIGTERM, on_stop, &service);
+    g_unix_signal_add(SIGINT, on_stop, &service);
+    g_unix_signal_add(SIGHUP, on_reload, &service);
+    umask(0077);
+    db_library_start();
+    service.bridge = bridge_start(config, &error);
+    if (!service.bridge)
+        return command_fail(error);
+
+    uint64_t watchdog_us = 0;
+    bool watched = sd_watchdog_enabled(0, &watchdog_us) > 0;
+    g_timeout_add(watched ? (guint)CLAMP(watchdog_us / 3000, 10, 1000) : 1000, tell_systemd,
+                  &service);
+    g_timeout_add(1000, on_second, &service);
+    g_timeout_add(5, announce_when_ready, &service);
+    while (!service.stopping)
+        g_main_context_iteration(NULL, true);
+
+    sd_notify(0, "STOPPING=1");
+    if (!bridge_stop(service.bridge))
+        _exit(EXIT_OK);
+    return EXIT_OK;
+}

@@ -1,0 +1,139 @@
+#include "lib/config_keys.h"
+
+#include "lib/error.h"
+#include "lib/quantity.h"
+#include "lib/zone.h"
+
+#include <stddef.h>
+#include <string.h>
+
+#define AT(member) offsetof(Config, member)
+
+const ConfigKey CONFIG_KEYS[] = {
+    {"redis", "host", KEY_TEXT, AT(redis.server.host), .fallback = "127.0.0.1"},
+    {"redis", "port", KEY_NUMBER, AT(redis.server.port), "6379", "1", "65535"},
+    {"redis", "socket", KEY_PATH, AT(redis.server.socket), .fallback = NULL},
+    {"redis", "user", KEY_TEXT, AT(redis.server.user), .fallback = NULL},
+    {"redis", "password", KEY_SECRET, AT(redis.server.password), .fallback = NULL},
+    {"redis", "password_file", KEY_TEXT, AT(redis.server.password_file), .fallback = NULL},
+    {"redis", "channel", KEY_LIST, AT(redis.channels), .fallback = "script_status"},
+    {"redis", "passive", KEY_SWITCH, AT(redis.passive), .fallback = "no"},
+
+    {"mysql", "host", KEY_TEXT, AT(mysql.server.host), .fallback = "127.0.0.1"},
+    {"mysql", "port", KEY_NUMBER, AT(mysql.server.port), "3306", "1", "65535"},
+    {"mysql", "socket", KEY_PATH, AT(mysql.server.socket), .fallback = NULL},
+    {"mysql", "user", KEY_TEXT, AT(mysql.server.user), .fallback = "statusbridge"},
+    {"mysql", "password", KEY_SECRET, AT(mysql.server.password), .fallback = NULL},
+    {"mysql", "password_file", KEY_TEXT, AT(mysql.server.password_file), .fallback = NULL},
+    {"mysql", "database", KEY_NAME, AT(mysql.database), .fallback = "statusbridge"},
+    {"mysql", "table", KEY_NAME, AT(mysql.table), .fallback = "script_statuses_redis"},
+
+    {"bridge", "state_dir", KEY_PATH, AT(bridge.state_dir), .fallback = "/var/lib/statusbridge"},
+    {"bridge", "timezone", KEY_ZONE, AT(bridge.timezone), .fallback = NULL},
+    {"bridge", "history", KEY_SWITCH, AT(bridge.history), .fallback = "yes"},
+    {"bridge", "history_keep", KEY_DURATION, AT(bridge.history_keep), "90d", "1s", "36500d"},
+    {"bridge", "spool_limit", KEY_SIZE, AT(bridge.spool_limit), "1GB", "128KB", "1TB"},
+    {0},
+};
+
+static bool is_text(KeyKind kind)
+{
+    return kind < KEY_LIST;
+}
+
+static bool set_text(const ConfigKey *key, char **target, const char *text, const char *folder,
+                     GError **error)
+{
+    if (key->kind == KEY_ZONE) {
+        g_autoptr(Zone) zone = zone_new(text);
+        if (!zone)
+            return fail(error, ERROR_USAGE, "`%s` is not an IANA zone such as Asia/Shanghai", text);
+    }
+    if (key->kind == KEY_NAME && g_utf8_strlen(text, -1) > 64)
+        return fail(error, ERROR_USAGE, "MySQL's names have at most 64 characters");
+    *target = key->kind == KEY_PATH ? g_canonicalize_filename(text, folder) : g_strdup(text);
+    return true;
+}
+
+static bool set_list(char ***target, const char *text, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit_set(text, ", \t\"'", -1);
+    *target = g_new0(char *, g_strv_length(parts) + 1);
+    size_t count = 0;
+    for (char **part = parts; *part; part++) {
+        if (!g_utf8_validate(*part, -1, NULL) || strlen(*part) > 191)
+            return fail(error, ERROR_USAGE, "a name must be UTF-8 of at most 191 bytes");
+        if (**part && !g_strv_contains((const char *const *)*target, *part))
+            (*target)[count++] = g_strdup(*part);
+    }
+    return count || fail(error, ERROR_USAGE, "it needs at least one name");
+}
+
+static bool set_switch(bool *target, const char *text, GError **error)
+{
+    static const char *const WORDS[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
+    for (size_t i = 0; i < G_N_ELEMENTS(WORDS); i++) {
+        if (g_ascii_strcasecmp(text, WORDS[i]) == 0) {
+            *target = i % 2;
+            return true;
+        }
+    }
+    return fail(error, ERROR_USAGE, "`%s` is neither yes nor no", text);
+}
+
+static bool parse_amount(KeyKind kind, const char *text, gint64 *amount)
+{
+    if (kind == KEY_NUMBER)
+        return g_ascii_string_to_signed(text, 10, G_MININT64, G_MAXINT64, amount, NULL);
+    return kind == KEY_SIZE ? size_parse(text, amount) : duration_parse(text, amount);
+}
+
+static bool set_amount(const ConfigKey *key, gint64 *target, const char *text, GError **error)
+{
+    gint64 least, most;
+    if (parse_amount(key->kind, text, target) && parse_amount(key->kind, key->least, &least) &&
+        parse_amount(key->kind, key->most, &most) && *target >= least && *target <= most)
+        return true;
+    const char *wanted = key->kind == KEY_NUMBER ? "a whole number"
+                         : key->kind == KEY_SIZE ? "a size with its unit (KB, MB, GB)"
+                                                 : "a duration with its unit (s, m, h, d)";
+    return fail(error, ERROR_USAGE, "`%s` is not %s from %s to %s", text, wanted, key->least,
+                key->most);
+}
+
+bool config_key_set(const ConfigKey *key, void *settings, const char *text, const char *folder,
+                    GError **error)
+{
+    void *target = (char *)settings + key->offset;
+    config_key_clear(key, settings);
+    if (!*text)
+        return !key->fallback ||
+               fail(error, ERROR_USAGE, "it is empty; leave it out to get %s", key->fallback);
+    if (is_text(key->kind))
+        return set_text(key, target, text, folder, error);
+    if (key->kind == KEY_LIST)
+        return set_list(target, text, error);
+    if (key->kind == KEY_SWITCH)
+        return set_switch(target, text, error);
+    return set_amount(key, target, text, error);
+}
+
+void config_key_clear(const ConfigKey *key, void *settings)
+{
+    void *target = (char *)settings + key->offset;
+    if (is_text(key->kind))
+        g_clear_pointer((char **)target, g_free);
+    else if (key->kind == KEY_LIST)
+        g_clear_pointer((char ***)target, g_strfreev);
+}
+
+bool config_key_equal(const ConfigKey *key, const void *a, const void *b)
+{
+    a = (const char *)a + key->offset;
+    b = (const char *)b + key->offset;
+    if (is_text(key->kind))
+        return g_strcmp0(*(char *const *)a, *(char *const *)b) == 0;
+    if (key->kind == KEY_LIST)
+        return g_strv_equal(*(const char *const *const *)a, *(const char *const *const *)b);
+    return memcmp(a, b, key->kind == KEY_SWITCH ? sizeof(bool) : sizeof(gint64)) == 0;
+}

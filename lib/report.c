@@ -1,0 +1,186 @@
+#include "lib/report.h"
+
+#include "lib/json.h"
+#include "lib/stamp.h"
+#include "lib/text.h"
+
+#include <inttypes.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+typedef enum {
+    FIELD_ID,     /* never cut or mended, since that could merge two */
+    FIELD_TEXT,   /* keeps its beginning */
+    FIELD_OUTPUT, /* keeps its end, and its white space */
+    FIELD_SCHEDULE,
+    FIELD_TIME,
+    FIELD_NUMBER,
+} FieldKind;
+
+typedef struct {
+    const char *key;
+    FieldKind kind;
+    size_t offset;
+    size_t limit; /* in characters; for output in bytes */
+} Field;
+
+enum {
+    REQUIRED_FIELDS = 2,
+};
+
+static const Field FIELDS[] = {
+    {"script_id", FIELD_ID, offsetof(Report, script_id), REPORT_ID_LENGTH},
+    {"status", FIELD_TEXT, offsetof(Report, status), REPORT_WORD_LENGTH},
+    {"script_name", FIELD_TEXT, offsetof(Report, script_name), REPORT_NAME_LENGTH},
+    {"schedule_time", FIELD_SCHEDULE, offsetof(Report, schedule_time), 0},
+    {"schedule_platform", FIELD_TEXT, offsetof(Report, platform), REPORT_WORD_LENGTH},
+    {"start_time", FIELD_TIME, offsetof(Report, start_time), 0},
+    {"finish_time", FIELD_TIME, offsetof(Report, finish_time), 0},
+    {"run_id", FIELD_ID, offsetof(Report, run_id), REPORT_ID_LENGTH},
+    {"report_id", FIELD_ID, offsetof(Report, report_id), REPORT_ID_LENGTH},
+    {"step", FIELD_TEXT, offsetof(Report, step), REPORT_ID_LENGTH},
+    {"host", FIELD_TEXT, offsetof(Report, host), REPORT_NAME_LENGTH},
+    {"exit_code", FIELD_NUMBER, offsetof(Report, exit_code), 0},
+    {"attempt", FIELD_NUMBER, offsetof(Report, attempt), 0},
+    {"output", FIELD_OUTPUT, offsetof(Report, output), REPORT_OUTPUT_SIZE},
+};
+
+G_GNUC_PRINTF(2, 3) static void add_fault(const ReportDecoder *decoder, const char *format, ...)
+{
+    if (decoder->faults->len)
+        g_string_append(decoder->faults, "; ");
+    va_list args;
+    va_start(args, format);
+    g_string_append_vprintf(decoder->faults, format, args);
+    va_end(args);
+}
+
+static bool is_utf8(const char *text)
+{
+    while ((signed char)*text > 0)
+        text++;
+    return !*text || g_utf8_validate(text, -1, NULL);
+}
+
+/* A value as valid UTF-8 in scratch memory; NULL if it has none. */
+static char *value_text(const Field *field, const cJSON *value, const ReportDecoder *decoder)
+{
+    if (cJSON_IsNumber(value)) {
+        char digits[24];
+        snprintf(digits, sizeof digits, "%" PRId64, (gint64)value->valuedouble);
+        return arena_strdup(decoder->scratch, digits);
+    }
+    if (!cJSON_IsString(value)) {
+        if (!cJSON_IsNull(value))
+            add_fault(decoder, "%s is neither text nor a number", field->key);
+        return NULL;
+    }
+    if (is_utf8(value->valuestring))
+        return value->valuestring;
+    add_fault(decoder, "%s is not UTF-8", field->key);
+    g_autofree char *mended = g_utf8_make_valid(value->valuestring, -1);
+    return field->kind == FIELD_ID ? NULL : arena_strdup(decoder->scratch, mended);
+}
+
+static const char *read_text(const Field *field, char *text, const ReportDecoder *decoder)
+{
+    if (field->kind == FIELD_OUTPUT) {
+        const char *tail = text_tail(text, field->limit);
+        if (tail != text)
+            add_fault(decoder, "%s is longer than %zu bytes", field->key, field->limit);
+        return arena_strdup(decoder->keep, tail);
+    }
+    size_t size = text_head_size(text, field->limit);
+    if (text[size]) {
+        add_fault(decoder, "%s is longer than %zu characters", field->key, field->limit);
+        if (field->kind == FIELD_ID)
+            return NULL;
+    }
+    return arena_strndup(decoder->keep, text, size);
+}
+
+static Stamp read_stamp(const Field *field, const char *text, const ReportDecoder *decoder)
+{
+    Stamp stamp;
+    const char *fault = stamp_parse(text, &stamp);
+    if (fault)
+        add_fault(decoder, "%s `%.*s` %s", field->key, (int)text_head_size(text, 40), text, fault);
+    return stamp;
+}
+
+static void read_field(Report *report, const Field *field, const cJSON *value,
+                       const ReportDecoder *decoder)
+{
+    char *text = value_text(field, value, decoder);
+    if (text && field->kind != FIELD_OUTPUT)
+        text = text_trim(text);
+    if (!text || !*text)
+        return;
+
+    void *target = (char *)report + field->offset;
+    if (field->kind == FIELD_SCHEDULE) {
+        WallTime wall = stamp_wall(read_stamp(field, text, decoder), decoder->zone);
+        report->schedule_time = wall - wall % G_USEC_PER_SEC;
+        report->schedule_text = arena_strdup(decoder->keep, text);
+    } else if (field->kind == FIELD_TIME) {
+        Stamp stamp = read_stamp(field, text, decoder);
+        *(Instant *)target = stamp_instant(stamp, decoder->zone, report->made_at);
+    } else if (field->kind == FIELD_NUMBER) {
+        /* Windows has exit codes up to 2^32. */
+        if (!g_ascii_string_to_signed(text, 10, G_MININT32, G_MAXUINT32, target, NULL))
+            add_fault(decoder, "%s is not a 32-bit integer", field->key);
+    } else {
+        *(const char **)target = read_text(field, text, decoder);
+    }
+}
+
+/* A key's last value counts, as in Python and JavaScript. */
+static void find_values(const cJSON *object, const cJSON *values[G_N_ELEMENTS(FIELDS)])
+{
+    for (const cJSON *member = object->child; member; member = member->next) {
+        const char *key = is_utf8(member->string) ? text_trim(member->string) : "";
+        for (size_t i = 0; i < G_N_ELEMENTS(FIELDS); i++) {
+            if ((*key | 0x20) == *FIELDS[i].key && strcasecmp(key, FIELDS[i].key) == 0) {
+                values[i] = member;
+                break;
+            }
+        }
+    }
+}
+
+bool report_decode(Report *report, const ReportDecoder *decoder)
+{
+    g_string_truncate(decoder->faults, 0);
+    arena_clear(decoder->scratch);
+    report->exit_code = report->attempt = NO_NUMBER;
+    if (report->sent_size > REPORT_MAX_SIZE) {
+        add_fault(decoder, "the message has %zu bytes; the limit is 1 MiB", report->sent_size);
+        return false;
+    }
+
+    g_autoptr(GError) error = NULL;
+    const cJSON *object =
+        json_parse_object(report->payload, report->payload_size, decoder->scratch, &error);
+    if (!object) {
+        g_autofree char *message = g_utf8_make_valid(error->message, -1);
+        add_fault(decoder, "%s", message);
+        return false;
+    }
+
+    const cJSON *values[G_N_ELEMENTS(FIELDS)] = {0};
+    find_values(object, values);
+    for (size_t i = 0; i < G_N_ELEMENTS(FIELDS); i++) {
+        size_t faults_before = decoder->faults->len;
+        if (values[i])
+            read_field(report, &FIELDS[i], values[i], decoder);
+        if (i < REQUIRED_FIELDS && !*(const char **)((char *)report + FIELDS[i].offset)) {
+            if (decoder->faults->len == faults_before)
+                add_fault(decoder, "%s is missing or empty", FIELDS[i].key);
+            return false;
+        }
+    }
+    report->state = state_of_status(report->status);
+    return true;
+}

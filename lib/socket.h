@@ -1,0 +1,15 @@
+/* Non-blocking sockets with deadlines, which are in g_get_monotonic_time's terms. */
+#pragma once
+
+#include "lib/config.h"
+
+/* Tries each of the server's addresses. Returns a descriptor that closes on exec, or -1. */
+int socket_connect(const ServerConfig *server, gint64 deadline, GError **error);
+
+/* Waits for poll's `events`. */
+bool socket_wait(int fd, short events, gint64 deadline, GError **error);
+
+bool socket_send(int fd, const char *bytes, size_t size, gint64 deadline, GError **error);
+
+/* The time until `deadline`, as poll wants it. */
+int milliseconds_until(gint64 deadline);

@@ -1,0 +1,77 @@
+#include "lib/zone.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+enum {
+    CACHED_DAYS = 1024,
+};
+
+/* GLib searches all of a zone's changes on each look-up, so days without one are remembered. */
+typedef struct {
+    bool known;
+    gint32 day;
+    gint32 offset;
+} QuietDay;
+
+struct Zone {
+    GTimeZone *rules;
+    QuietDay days[CACHED_DAYS];
+};
+
+Zone *zone_new(const char *name)
+{
+    /* GLib also takes POSIX rules, in which "UTC+8" lies west of Greenwich. */
+    if (name && (name[0] == '/' || (!strchr(name, '/') && strpbrk(name, "0123456789"))))
+        return NULL;
+    GTimeZone *rules = name ? g_time_zone_new_identifier(name) : g_time_zone_new_local();
+    if (!rules)
+        return NULL;
+    Zone *zone = g_new0(Zone, 1);
+    zone->rules = rules;
+    return zone;
+}
+
+void zone_free(Zone *zone)
+{
+    g_time_zone_unref(zone->rules);
+    g_free(zone);
+}
+
+static gint32 look_up_offset(const Zone *zone, Instant instant)
+{
+    int interval =
+        g_time_zone_find_interval(zone->rules, G_TIME_TYPE_UNIVERSAL, instant / G_USEC_PER_SEC);
+    return g_time_zone_get_offset(zone->rules, interval);
+}
+
+static GTimeSpan offset_at(Zone *zone, Instant instant)
+{
+    gint32 day = (gint32)(instant / G_TIME_SPAN_DAY);
+    QuietDay *quiet = &zone->days[(guint32)day % CACHED_DAYS];
+    if (!quiet->known || quiet->day != day) {
+        gint32 offset = look_up_offset(zone, day * G_TIME_SPAN_DAY);
+        if (offset != look_up_offset(zone, (day + 1) * G_TIME_SPAN_DAY))
+            return look_up_offset(zone, instant) * G_TIME_SPAN_SECOND;
+        *quiet = (QuietDay){true, day, offset};
+    }
+    return quiet->offset * G_TIME_SPAN_SECOND;
+}
+
+WallTime zone_wall(Zone *zone, Instant instant)
+{
+    return instant == NO_TIME ? NO_TIME : instant + offset_at(zone, instant);
+}
+
+Instant zone_instant(Zone *zone, WallTime wall, Instant near)
+{
+    if (wall == NO_TIME)
+        return NO_TIME;
+    Instant by_old_offset = wall - offset_at(zone, wall - G_TIME_SPAN_DAY);
+    Instant by_new_offset = wall - offset_at(zone, wall + G_TIME_SPAN_DAY);
+    if (by_old_offset == by_new_offset || zone_wall(zone, by_new_offset) != wall)
+        return by_old_offset;
+    if (zone_wall(zone, by_old_offset) != wall)
+        return by_new_offset;
+    return ABS(near - by_old_offset) < ABS(near - by_new_offset) ? by_old_offset : by_new_offset;
+}

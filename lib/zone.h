@@ -1,0 +1,18 @@
+/* A time zone. It caches, so each thread needs its own. */
+#pragma once
+
+#include "lib/calendar.h"
+
+typedef struct Zone Zone;
+
+/* `name` is an IANA name, or NULL for this machine's zone. Returns NULL for an unknown name. */
+Zone *zone_new(const char *name);
+void zone_free(Zone *zone);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Zone, zone_free)
+
+/* Passes NO_TIME through. */
+WallTime zone_wall(Zone *zone, Instant instant);
+
+/* A time that the clock showed twice is taken as the one nearer to `near`; one that it skipped,
+ * as if it had not been changed yet. Passes NO_TIME through. */
+Instant zone_instant(Zone *zone, WallTime wall, Instant near);

@@ -1,0 +1,185 @@
+#include "store/db.h"
+
+#include "lib/error.h"
+
+#include <string.h>
+
+enum {
+    CONNECT_SECONDS = 4,
+    ANSWER_SECONDS = 10,
+    PACKET_OVERHEAD = 64,
+};
+
+struct Db {
+    MYSQL *mysql;
+    const MysqlConfig *config;
+    size_t room;
+};
+
+/* sql.c's quoting and the sorting of errors rely on this sql_mode. The time zone is left alone, so
+ * that a TIMESTAMP column reads back for other sessions as it was written. */
+#define SESSION                                                                                    \
+    "SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', sql_safe_updates = 0, "    \
+    "sql_select_limit = 18446744073709551615, sql_big_selects = 1, completion_type = 0, "          \
+    "lock_wait_timeout = 2, innodb_lock_wait_timeout = 2, "
+
+static const char *const SETUP[] = {
+    /* The short wait_timeout frees the lock of a bridge that froze in a transaction. */
+    [DB_WRITER] = SESSION "autocommit = 0, wait_timeout = 10",
+    [DB_ADMIN] = SESSION "autocommit = 1, wait_timeout = 3600",
+};
+
+/* Any other error is ERROR_FAILED: the data is kept, and tried again on a new connection. */
+static const struct {
+    ErrorCode code;
+    unsigned numbers[20];
+} ERROR_CLASSES[] = {
+    {ERROR_BUSY, {1020, 1205, 1213, 1317, 1412}},
+    {ERROR_LINK, {2002, 2003, 2005, 2006, 2013}},
+    {ERROR_DENIED, {1044, 1142, 1143, 1227}},
+    {ERROR_MISSING, {1049}},
+    {ERROR_ROW,
+     {1048, 1062, 1264, 1265, 1292, 1300, 1366, 1406, 1451, 1452, 1526, 1644, 1690, 3140, 3819,
+      3988, 4025}},
+};
+
+static bool fail_as_server_did(Db *db, GError **error)
+{
+    unsigned number = mysql_errno(db->mysql);
+    ErrorCode code = ERROR_FAILED;
+    for (size_t i = 0; i < G_N_ELEMENTS(ERROR_CLASSES); i++)
+        for (const unsigned *listed = ERROR_CLASSES[i].numbers; *listed; listed++)
+            if (*listed == number)
+                code = ERROR_CLASSES[i].code;
+    g_autofree char *message = g_utf8_make_valid(mysql_error(db->mysql), -1);
+    return fail(error, code, "%s (error %u)", message, number);
+}
+
+void db_library_start(void)
+{
+    mysql_library_init(0, NULL, NULL);
+}
+
+void db_thread_end(void)
+{
+    mysql_thread_end();
+}
+
+static void set_options(MYSQL *mysql, const ServerConfig *server, DbPurpose purpose)
+{
+    /* Naming the protocol keeps `localhost` from meaning a socket that nobody configured. */
+    unsigned protocol = server->socket ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
+    mysql_options(mysql, MYSQL_OPT_PROTOCOL, &protocol);
+    mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+    mysql_options(mysql, MYSQL_OPT_LOCAL_INFILE, &(unsigned){0});
+    mysql_options(mysql, MYSQL_OPT_CONNECT_TIMEOUT, &(unsigned){CONNECT_SECONDS});
+    if (purpose == DB_WRITER) {
+        mysql_options(mysql, MYSQL_OPT_READ_TIMEOUT, &(unsigned){ANSWER_SECONDS});
+        mysql_options(mysql, MYSQL_OPT_WRITE_TIMEOUT, &(unsigned){ANSWER_SECONDS});
+    }
+#ifndef MARIADB_PACKAGE_VERSION
+    mysql_options(mysql, MYSQL_OPT_GET_SERVER_PUBLIC_KEY, &(bool){true});
+#endif
+}
+
+static bool set_up_session(Db *db, DbPurpose purpose, GError **error)
+{
+    if (!db_run(db, "SET NAMES utf8mb4", error) || !db_run(db, SETUP[purpose], error) ||
+        !db_run(db, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", error))
+        return false;
+    /* The server checks the limit only when it has to grow its buffer. */
+    g_autoptr(MYSQL_RES) result =
+        db_query(db, error, "SELECT GREATEST(@@max_allowed_packet, @@net_buffer_length)");
+    if (result)
+        db->room = (size_t)db_number(mysql_fetch_row(result)[0], 0) - PACKET_OVERHEAD;
+    return result != NULL;
+}
+
+Db *db_open(const MysqlConfig *config, DbPurpose purpose, GError **error)
+{
+    const ServerConfig *server = &config->server;
+    g_autoptr(Db) db = g_new(Db, 1);
+    *db = (Db){.mysql = mysql_init(NULL), .config = config};
+    set_options(db->mysql, server, purpose);
+    if (mysql_real_connect(db->mysql, server->socket ? "localhost" : server->host, server->user,
+                           server->password ? server->password : "", NULL, (unsigned)server->port,
+                           server->socket, 0))
+        return set_up_session(db, purpose, error) ? g_steal_pointer(&db) : NULL;
+
+    fail_as_server_did(db, error);
+    if (mysql_errno(db->mysql) == 1045)
+        server_hint_password(server, error);
+    g_autofree char *address = server_address(server);
+    g_prefix_error(error, "cannot connect to %s: ", address);
+    return NULL;
+}
+
+void db_close(Db *db)
+{
+    mysql_close(db->mysql);
+    g_free(db);
+}
+
+bool db_use(Db *db, GError **error)
+{
+    return mysql_select_db(db->mysql, db->config->database) == 0 || fail_as_server_did(db, error);
+}
+
+const MysqlConfig *db_config(const Db *db)
+{
+    return db->config;
+}
+
+size_t db_room(const Db *db)
+{
+    return db->room;
+}
+
+bool db_run(Db *db, const char *sql, GError **error)
+{
+    return mysql_real_query(db->mysql, sql, strlen(sql)) == 0 || fail_as_server_did(db, error);
+}
+
+bool db_runf(Db *db, GError **error, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *sql = g_strdup_vprintf(format, args);
+    va_end(args);
+    return db_run(db, sql, error);
+}
+
+MYSQL_RES *db_query(Db *db, GError **error, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *sql = g_strdup_vprintf(format, args);
+    va_end(args);
+    if (!db_run(db, sql, error))
+        return NULL;
+    MYSQL_RES *result = mysql_store_result(db->mysql);
+    if (!result)
+        fail_as_server_did(db, error);
+    return result;
+}
+
+guint64 db_changed_rows(Db *db)
+{
+    return mysql_affected_rows(db->mysql);
+}
+
+bool db_each_row(Db *db, const char *sql, DbRowHandler *handler, void *data, GError **error)
+{
+    if (!db_run(db, sql, error))
+        return false;
+    g_autoptr(MYSQL_RES) result = mysql_use_result(db->mysql);
+    for (MYSQL_ROW row; result && (row = mysql_fetch_row(result));)
+        if (!handler(row, data, error))
+            return false;
+    return mysql_errno(db->mysql) == 0 || fail_as_server_did(db, error);
+}
+
+gint64 db_number(const char *value, gint64 otherwise)
+{
+    return value ? g_ascii_strtoll(value, NULL, 10) : otherwise;
+}

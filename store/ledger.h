@@ -1,0 +1,30 @@
+/* The ledger: how many of the messages after each mark are applied. */
+#pragma once
+
+#include "store/txn.h"
+
+/* Names a point in one channel. Marks are compared only for equality. */
+typedef struct {
+    Instant time;
+    gint64 id;
+} Mark;
+
+typedef struct {
+    Mark mark;
+    gint64 applied;
+    gint64 stored; /* what the table held */
+} LedgerEntry;
+
+/* A set of entries, which lives no longer than its transaction. */
+typedef GHashTable Ledger;
+
+Ledger *ledger_new(void);
+
+/* Finds the entry for `mark`, or adds it. */
+LedgerEntry *ledger_entry(Ledger *ledger, const Txn *txn, Mark mark);
+
+/* Fills in the counts of the entries added so far. */
+bool ledger_load(Ledger *ledger, Txn *txn, GError **error);
+
+/* Writes the counts that have grown. */
+bool ledger_save(Ledger *ledger, Txn *txn, GError **error);

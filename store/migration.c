@@ -1,0 +1,210 @@
+#include "store/migration.h"
+
+#include "lib/error.h"
+#include "store/sql.h"
+#include "store/unique_key.h"
+
+#include <string.h>
+
+#define META "statusbridge_meta"
+
+/* From schema/. */
+extern const char SQL_001_TABLES[], SQL_STATUS_TABLE[];
+
+static const char *const VERSIONS[SCHEMA_VERSION] = {SQL_001_TABLES};
+
+/* What stands under a name in the database. */
+typedef enum {
+    FOUND_NOTHING,
+    FOUND_OUR_TABLE,
+    FOUND_OTHER_TABLE,
+    FOUND_VIEW,
+} Found;
+
+typedef struct {
+    GHashTable *names; /* to Found */
+    gint64 version;
+} Survey;
+
+static Found found(const Survey *survey, const char *name)
+{
+    return GPOINTER_TO_INT(g_hash_table_lookup(survey->names, name));
+}
+
+static void add_statements(GPtrArray *statements, const char *file)
+{
+    g_autoptr(GRegex) comments = g_regex_new("^--.*\n", G_REGEX_MULTILINE, 0, NULL);
+    g_autofree char *code = g_regex_replace_literal(comments, file, -1, 0, "", 0, NULL);
+    g_auto(GStrv) parts = g_strsplit(code, ";\n", -1);
+    for (char **part = parts; *part; part++)
+        if (*g_strstrip(*part))
+            g_ptr_array_add(statements, g_strdup(*part));
+}
+
+static bool on_name(MYSQL_ROW row, void *names, GError **error G_GNUC_UNUSED)
+{
+    Found what = strcmp(row[1], "VIEW") == 0              ? FOUND_VIEW
+                 : g_strcmp0(row[2], "statusbridge") == 0 ? FOUND_OUR_TABLE
+                                                          : FOUND_OTHER_TABLE;
+    g_hash_table_insert(names, g_strdup(row[0]), GINT_TO_POINTER(what));
+    return true;
+}
+
+static bool survey_database(Survey *survey, Migration *migration, Db *db, GError **error)
+{
+    if (!db_each_row(db,
+                     "SELECT TABLE_NAME, TABLE_TYPE, TABLE_COMMENT FROM information_schema.TABLES "
+                     "WHERE TABLE_SCHEMA = DATABASE()",
+                     on_name, survey->names, error))
+        return false;
+    if (found(survey, META) != FOUND_OUR_TABLE)
+        return true;
+    g_autoptr(MYSQL_RES) result =
+        db_query(db, error, "SELECT schema_version, adopted_table FROM " META);
+    if (!result)
+        return false;
+    MYSQL_ROW row = mysql_fetch_row(result);
+    survey->version = row ? db_number(row[0], 0) : 0;
+    migration->rows_are_adopted = row && g_strcmp0(row[1], db_config(db)->table) == 0;
+    return survey->version <= SCHEMA_VERSION ||
+           fail(error, ERROR_FAILED,
+                "the database has schema version %d, which is newer than this program's %d; "
+                "upgrade statusbridge",
+                (int)survey->version, SCHEMA_VERSION);
+}
+
+G_GNUC_PRINTF(2, 3) static void ask_consent(Migration *migration, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    if (!migration->needs_consent)
+        migration->needs_consent = g_strdup_vprintf(format, args);
+    va_end(args);
+}
+
+static bool claim_name(const Survey *survey, const char *name, bool view, GError **error)
+{
+    /* A view cannot be marked. Ours are created only after the meta table. */
+    Found ours = !view ? FOUND_OUR_TABLE : found(survey, META) ? FOUND_VIEW : FOUND_NOTHING;
+    return !found(survey, name) || found(survey, name) == ours ||
+           fail(error, ERROR_FAILED,
+                "`%s` exists and was not made by statusbridge, which needs that name; rename it, "
+                "or use another database",
+                name);
+}
+
+static bool plan_version(Migration *migration, const Survey *survey, int version, GError **error)
+{
+    g_autoptr(GRegex) creation =
+        g_regex_new("^CREATE .*?(TABLE IF NOT EXISTS|VIEW) (\\w+)", G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    for (g_regex_match(creation, VERSIONS[version - 1], 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL)) {
+        g_autofree char *kind = g_match_info_fetch(match, 1);
+        g_autofree char *name = g_match_info_fetch(match, 2);
+        bool view = strcmp(kind, "VIEW") == 0;
+        if (!claim_name(survey, name, view, error))
+            return false;
+        if (view)
+            continue;
+        if (version <= survey->version && !found(survey, name))
+            ask_consent(migration, "table `%s` is missing", name);
+        g_ptr_array_add(migration->tables, g_steal_pointer(&name));
+    }
+    if (version > survey->version || migration->needs_consent) {
+        add_statements(migration->statements, VERSIONS[version - 1]);
+        g_ptr_array_add(migration->statements,
+                        g_strdup_printf("UPDATE " META " SET schema_version = %d "
+                                        "WHERE id = 1 AND schema_version < %d",
+                                        version, version));
+    }
+    return true;
+}
+
+static bool plan_status_table(Migration *migration, const Survey *survey, Db *db, GError **error)
+{
+    g_autoptr(StatusTable) table = status_table_inspect(db, error);
+    if (!table)
+        return false;
+    if (found(survey, table->name) == FOUND_VIEW || g_str_equal(table->name, "script_health") ||
+        g_ptr_array_find_with_equal_func(migration->tables, table->name, g_str_equal, NULL))
+        return fail(error, ERROR_FAILED, "[mysql] table must name a table of your own, not %s",
+                    table->quoted);
+    g_ptr_array_add(migration->tables, g_strdup(table->name));
+
+    if (table->columns->len == 0) {
+        /* Somebody may have renamed it for a moment. */
+        if (migration->rows_are_adopted)
+            ask_consent(migration, "table %s is missing", table->quoted);
+        const char *name = strstr(SQL_STATUS_TABLE, "script_statuses_redis");
+        const char *columns = strchr(name, ' ');
+        g_ptr_array_add(migration->statements,
+                        g_strdup_printf("CREATE TABLE IF NOT EXISTS %s%.*s", table->quoted,
+                                        (int)strcspn(columns, ";"), columns));
+    } else if (!table->keyed) {
+        g_autofree char *side = unique_key_side_table(table);
+        ask_consent(migration, "table %s has no unique key on script_id", table->quoted);
+        unique_key_plan(table, migration->statements);
+        migration->adds_key = true;
+        return claim_name(survey, side, false, error);
+    }
+    return true;
+}
+
+static bool plan_database(Migration *migration, Db *db, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    if (db_use(db, &cause))
+        return true;
+    migration->database_is_hidden = error_is(cause, ERROR_DENIED);
+    if (!migration->database_is_hidden && !error_is(cause, ERROR_MISSING)) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return false;
+    }
+    g_autofree char *name = sql_quote_name(db_config(db)->database);
+    ask_consent(migration, "%s", cause->message);
+    g_ptr_array_add(migration->statements,
+                    g_strdup_printf("CREATE DATABASE IF NOT EXISTS %s CHARSET utf8mb4", name));
+    g_ptr_array_add(migration->statements, g_strdup_printf("USE %s", name));
+    return true;
+}
+
+Migration *migration_plan(Db *db, GError **error)
+{
+    g_autoptr(Migration) migration = g_new0(Migration, 1);
+    migration->statements = g_ptr_array_new_with_free_func(g_free);
+    migration->tables = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Survey survey = {.names = names};
+    if (!plan_database(migration, db, error) || !survey_database(&survey, migration, db, error))
+        return NULL;
+    for (int version = 1; version <= SCHEMA_VERSION; version++)
+        if (!plan_version(migration, &survey, version, error))
+            return NULL;
+    return plan_status_table(migration, &survey, db, error) ? g_steal_pointer(&migration) : NULL;
+}
+
+void migration_free(Migration *migration)
+{
+    g_ptr_array_unref(migration->statements);
+    g_ptr_array_unref(migration->tables);
+    g_free(migration->needs_consent);
+    g_free(migration);
+}
+
+bool migration_run(const Migration *migration, Db *db, GError **error)
+{
+    for (guint i = 0; i < migration->statements->len; i++) {
+        g_autoptr(GError) cause = NULL;
+        if (db_run(db, migration->statements->pdata[i], &cause))
+            continue;
+        fail(error, ERROR_FAILED, "%s", cause->message);
+        if (error_is(cause, ERROR_DENIED))
+            return fail_hint(error, "`statusbridge migrate --dry-run` prints the SQL for a DBA");
+        if (error_is(cause, ERROR_BUSY))
+            return fail_hint(error, "another session holds a lock on the table; nothing is lost, "
+                                    "run `statusbridge migrate` again");
+        return false;
+    }
+    return true;
+}

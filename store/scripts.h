@@ -1,0 +1,18 @@
+/* statusbridge_scripts: all that is known of each script, whatever the user's table can hold. */
+#pragma once
+
+#include "store/run.h"
+
+typedef struct {
+    const char *id;
+    Position position; /* of the report that its row shows; 0 if it has no row */
+    Instant exec_time;
+    Run run;             /* the run that its row showed last */
+    const Report *shown; /* set if the row is to show another report */
+} Script;
+
+/* Fills in the stored facts of `scripts`, a table from id to Script. */
+bool scripts_load(Txn *txn, GHashTable *scripts, GError **error);
+
+/* Writes those that have a report to show or a changed run. */
+bool scripts_save(Txn *txn, const GPtrArray *scripts, GError **error);

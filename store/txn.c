@@ -1,0 +1,77 @@
+#include "store/txn.h"
+
+#include "lib/error.h"
+#include "store/migration.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_STATEMENT = 512 * 1024,
+    MOST_KEYS = 400,
+};
+
+bool txn_begin(Txn *txn, Db *db, Zone *zone, GError **error)
+{
+    *txn = (Txn){db, zone, arena_new(), g_ptr_array_new()};
+    g_autoptr(MYSQL_RES) result =
+        db_query(db, error, "SELECT schema_version FROM statusbridge_meta WHERE id = 1 FOR UPDATE");
+    if (!result)
+        return false;
+    MYSQL_ROW row = mysql_fetch_row(result);
+    return (row && db_number(row[0], 0) == SCHEMA_VERSION) ||
+           fail(error, ERROR_FAILED, "the schema's version has changed");
+}
+
+bool txn_commit(Txn *txn, GError **error)
+{
+    return db_run(txn->db, "COMMIT", error);
+}
+
+void txn_clear(Txn *txn)
+{
+    g_clear_pointer(&txn->arena, arena_free);
+    g_clear_pointer(&txn->rejects, g_ptr_array_unref);
+}
+
+/* Writes a statement for as many of the rows as fit, at least one, and returns how many. */
+static size_t build(GString *sql, const Txn *txn, const Bulk *bulk, void *const *rows, size_t count)
+{
+    size_t room = MIN(db_room(txn->db), LONGEST_STATEMENT) - strlen(bulk->tail);
+    size_t taken = 0;
+    g_string_assign(sql, bulk->head);
+    for (; taken < count; taken++) {
+        size_t before = sql->len;
+        g_string_append(sql, taken ? ",(" : "(");
+        bulk->append_row(sql, rows[taken], txn);
+        g_string_append_c(sql, ')');
+        if (taken && sql->len > room) {
+            g_string_truncate(sql, before);
+            break;
+        }
+    }
+    g_string_append(sql, bulk->tail);
+    return taken;
+}
+
+bool txn_bulk(Txn *txn, const Bulk *bulk, const GPtrArray *rows, void *result_data, GError **error)
+{
+    g_autoptr(GString) sql = g_string_new(NULL);
+    size_t most = bulk->keys ? MOST_KEYS : rows->len;
+    for (size_t done = 0, step = most; done < rows->len;) {
+        size_t count = build(sql, txn, bulk, rows->pdata + done, MIN(step, rows->len - done));
+        g_autoptr(GError) cause = NULL;
+        if (bulk->on_result ? db_each_row(txn->db, sql->str, bulk->on_result, result_data, &cause)
+                            : db_run(txn->db, sql->str, &cause)) {
+            done += count;
+            step = MIN(count * 2, most);
+        } else if (!bulk->on_refusal || !error_is(cause, ERROR_ROW)) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return false;
+        } else if (count > 1) {
+            step = count / 2;
+        } else if (!bulk->on_refusal(txn, rows->pdata[done++], cause, error)) {
+            return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,120 @@
+#include "subscriber/bridge.h"
+
+#include "lib/log.h"
+#include "subscriber/intake.h"
+#include "subscriber/writer.h"
+
+#include <inttypes.h>
+
+#define INTAKE_STOP_TIME (2 * G_TIME_SPAN_SECOND)
+#define STOP_TIME (3500 * G_TIME_SPAN_MILLISECOND)
+
+/* Many times what any one wait for a server may take. */
+#define PRESUMED_STUCK (2 * G_TIME_SPAN_MINUTE)
+
+typedef struct {
+    Bridge *bridge;
+    void (*run)(Mailbox *mailbox, Spool *spool, Vitals *vitals);
+    Mailbox *mailbox;
+    GThread *thread;
+    atomic_bool ended;
+} Worker;
+
+struct Bridge {
+    Spool *spool;
+    Vitals vitals;
+    Worker intake;
+    Worker writer;
+};
+
+static void *run_worker(void *data)
+{
+    Worker *worker = data;
+    worker->run(worker->mailbox, worker->bridge->spool, &worker->bridge->vitals);
+    worker->ended = true;
+    return NULL;
+}
+
+static bool stop_worker(Worker *worker, gint64 deadline)
+{
+    mailbox_send_stop(worker->mailbox);
+    while (!worker->ended && g_get_monotonic_time() < deadline)
+        g_usleep(2000);
+    if (!worker->ended)
+        return false;
+    g_thread_join(worker->thread);
+    return true;
+}
+
+static void bridge_free(Bridge *bridge)
+{
+    g_clear_pointer(&bridge->spool, spool_close);
+    mailbox_free(bridge->intake.mailbox);
+    mailbox_free(bridge->writer.mailbox);
+    g_free(bridge);
+}
+
+Bridge *bridge_start(Config *config, GError **error)
+{
+    Bridge *bridge = g_new0(Bridge, 1);
+    bridge->intake = (Worker){bridge, intake_run, .mailbox = mailbox_new()};
+    bridge->writer = (Worker){bridge, writer_run, .mailbox = mailbox_new()};
+    bridge->spool = spool_open(&config->bridge, bridge->writer.mailbox, error);
+    if (!bridge->spool) {
+        bridge_free(bridge);
+        return NULL;
+    }
+    bridge->vitals.intake_beat = bridge->vitals.writer_beat = g_get_monotonic_time();
+    bridge_reload(bridge, config);
+    bridge->intake.thread = g_thread_new("intake", run_worker, &bridge->intake);
+    bridge->writer.thread = g_thread_new("writer", run_worker, &bridge->writer);
+    return bridge;
+}
+
+bool bridge_stop(Bridge *bridge)
+{
+    gint64 now = g_get_monotonic_time();
+    bool intake_ended = stop_worker(&bridge->intake, now + INTAKE_STOP_TIME);
+    bool writer_ended = stop_worker(&bridge->writer, now + STOP_TIME);
+    log_info(spool_has_backlog(bridge->spool) ? "stopped; the spool keeps what is not yet in MySQL"
+                                              : "stopped");
+    if (intake_ended && writer_ended)
+        bridge_free(bridge);
+    else
+        spool_tend(bridge->spool);
+    return intake_ended && writer_ended;
+}
+
+void bridge_reload(Bridge *bridge, Config *config)
+{
+    spool_set_limit(bridge->spool, config->bridge.spool_limit);
+    mailbox_send_config(bridge->intake.mailbox, config);
+    mailbox_send_config(bridge->writer.mailbox, config);
+}
+
+void bridge_tend(Bridge *bridge)
+{
+    spool_tend(bridge->spool);
+}
+
+bool bridge_is_ready(const Bridge *bridge)
+{
+    return bridge->vitals.redis_tried;
+}
+
+bool bridge_is_alive(const Bridge *bridge)
+{
+    gint64 oldest = MIN(bridge->vitals.intake_beat, bridge->vitals.writer_beat);
+    return g_get_monotonic_time() - oldest < PRESUMED_STUCK;
+}
+
+char *bridge_describe(const Bridge *bridge)
+{
+    const Vitals *vitals = &bridge->vitals;
+    return g_strdup_printf("Redis %s, MySQL %s; %" PRId64 " received, %" PRId64 " written, %" PRId64
+                           " rejected, %" PRId64 " lost",
+                           vitals->redis_up ? "up" : "DOWN",
+                           vitals->mysql_up ? "up" : "DOWN (spooling)", (gint64)vitals->received,
+                           (gint64)vitals->written, (gint64)vitals->rejected,
+                           (gint64)vitals->dropped);
+}

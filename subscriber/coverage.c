@@ -1,0 +1,187 @@
+#include "subscriber/coverage.h"
+
+/* Three times the interval at which a bridge writes its span. */
+#define PRESUMED_DEAD (30 * G_TIME_SPAN_SECOND)
+#define PEER_HEAD_START (5 * G_TIME_SPAN_SECOND)
+
+/* One of this bridge's spans, and the channel's stored spans around it. */
+typedef struct {
+    Span own;
+    Instant stored_heard; /* NO_TIME if it is not stored yet */
+    bool moved;
+    GArray *others;
+} View;
+
+struct Coverage {
+    Txn *txn;
+    Standing *standing;
+    Instant horizon;
+    GPtrArray *views;
+};
+
+static void view_free(void *data)
+{
+    View *view = data;
+    g_array_unref(view->others);
+    g_free(view);
+}
+
+Coverage *coverage_new(Txn *txn, Standing *standing, Instant horizon)
+{
+    Coverage *coverage = g_new(Coverage, 1);
+    *coverage = (Coverage){txn, standing, horizon, g_ptr_array_new_with_free_func(view_free)};
+    return coverage;
+}
+
+void coverage_free(Coverage *coverage)
+{
+    g_ptr_array_unref(coverage->views);
+    g_free(coverage);
+}
+
+static int compare_beginnings(const void *a, const void *b)
+{
+    Instant first = ((const Span *)a)->began, second = ((const Span *)b)->began;
+    return (first > second) - (first < second);
+}
+
+static GArray *load_spans(Coverage *coverage, const Span *own, GError **error)
+{
+    GArray *spans = spans_load(coverage->txn, own->channel, own->began, error);
+    for (guint i = 0; spans && i < spans->len; i++) {
+        /* Written before the clock was set back: go by its age instead. */
+        Span *span = &g_array_index(spans, Span, i);
+        if (span->heard > coverage->horizon && span->id != own->id) {
+            span->heard = coverage->horizon - G_TIME_SPAN_SECOND - MAX(span->silent_for, 0);
+            span->began = MIN(span->began, span->heard);
+        }
+    }
+    if (spans)
+        g_array_sort(spans, compare_beginnings);
+    return spans;
+}
+
+static View *find_view(Coverage *coverage, const Span *span, GError **error)
+{
+    for (guint i = coverage->views->len; i-- > 0;)
+        if (((View *)coverage->views->pdata[i])->own.id == span->id)
+            return coverage->views->pdata[i];
+    GArray *spans = load_spans(coverage, span, error);
+    if (!spans)
+        return NULL;
+    View *view = g_new(View, 1);
+    *view = (View){.own = *span, .others = spans};
+    view->own.ended = false;
+    for (guint i = 0; i < spans->len; i++) {
+        if (g_array_index(spans, Span, i).id == span->id) {
+            view->own = g_array_index(spans, Span, i);
+            view->stored_heard = view->own.heard;
+            g_array_remove_index(spans, i);
+            break;
+        }
+    }
+    view->own.bridge_id = coverage->standing->bridge_id;
+    g_ptr_array_add(coverage->views, view);
+    return view;
+}
+
+/* A passive bridge cannot name messages as others do, so it writes only while no other does. */
+static Verdict judge_passive(const View *view, Instant time)
+{
+    Verdict verdict = VERDICT_APPLY;
+    for (guint i = 0; i < view->others->len; i++) {
+        const Span *other = &g_array_index(view->others, Span, i);
+        if (other->bridge_id == view->own.bridge_id || time < other->began)
+            continue;
+        if (time <= other->heard)
+            return VERDICT_SKIP;
+        if (!other->ended && other->silent_for < PRESUMED_DEAD)
+            verdict = VERDICT_WAIT;
+    }
+    return verdict;
+}
+
+/* After a hole, a peer that may have heard it goes first, which keeps the order and saves a gap. */
+static Verdict judge_new_span(const View *view, Standing *standing)
+{
+    Instant latest = NO_TIME, latest_of_a_peer = NO_TIME;
+    for (guint i = 0; i < view->others->len; i++) {
+        const Span *other = &g_array_index(view->others, Span, i);
+        if (other->began > view->own.began)
+            continue;
+        latest = MAX(latest, other->heard);
+        if (other->bridge_id != view->own.bridge_id && !other->ended)
+            latest_of_a_peer = MAX(latest_of_a_peer, other->heard);
+    }
+    if (latest >= view->own.began || latest_of_a_peer == NO_TIME ||
+        latest - latest_of_a_peer > PRESUMED_DEAD)
+        return VERDICT_APPLY;
+    gint64 now = g_get_monotonic_time();
+    if (standing->waiting_span != view->own.id) {
+        standing->waiting_span = view->own.id;
+        standing->waiting_since = now;
+    }
+    return now - standing->waiting_since < PEER_HEAD_START ? VERDICT_WAIT : VERDICT_APPLY;
+}
+
+bool coverage_judge(Coverage *coverage, const Stretch *stretch, Verdict *verdict, GError **error)
+{
+    bool note = stretch->count == 0;
+    *verdict = VERDICT_APPLY;
+    if (!note && !stretch->passive)
+        return true;
+    View *view = find_view(coverage, &stretch->span, error);
+    if (!view)
+        return false;
+    if (stretch->passive)
+        *verdict = judge_passive(view, note ? stretch->mark.time : stretch->received_at);
+    else if (view->own.heard == NO_TIME)
+        *verdict = judge_new_span(view, coverage->standing);
+
+    bool news = stretch->mark.time > view->own.heard || view->own.heard > coverage->horizon ||
+                stretch->span.ended > view->own.ended;
+    if (note && news && *verdict == VERDICT_APPLY) {
+        view->own.heard = stretch->mark.time;
+        view->own.ended = stretch->span.ended;
+        view->moved = true;
+    }
+    return true;
+}
+
+/* Only a new span, or one that has grown towards a later one, can change the gaps. */
+static bool changes_gaps(const View *view)
+{
+    const GArray *others = view->others;
+    return view->stored_heard == NO_TIME ||
+           (others->len && g_array_index(others, Span, others->len - 1).began > view->stored_heard);
+}
+
+static bool rewrite_gaps(Coverage *coverage, const Span *own, GError **error)
+{
+    g_autoptr(GArray) spans = load_spans(coverage, own, error);
+    if (!spans)
+        return false;
+    g_autoptr(GArray) gaps = g_array_new(false, false, sizeof(Gap));
+    Instant since = own->began - 1, covered = NO_TIME;
+    for (guint i = 0; i < spans->len; i++) {
+        const Span *span = &g_array_index(spans, Span, i);
+        if (covered != NO_TIME && span->began > covered && span->began > since)
+            g_array_append_vals(gaps, &(Gap){covered, span}, 1);
+        covered = MAX(covered, span->heard);
+    }
+    return gaps_replace(coverage->txn, own->channel, since, gaps, error);
+}
+
+bool coverage_save(Coverage *coverage, bool *wrote, GError **error)
+{
+    for (guint i = 0; i < coverage->views->len; i++) {
+        const View *view = coverage->views->pdata[i];
+        if (!view->moved)
+            continue;
+        *wrote = true;
+        if (!span_save(coverage->txn, &view->own, error) ||
+            (changes_gaps(view) && !rewrite_gaps(coverage, &view->own, error)))
+            return false;
+    }
+    return true;
+}

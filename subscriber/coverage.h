@@ -1,0 +1,31 @@
+/* Decides, from who listened when, whether a stretch is this bridge's to apply, and keeps the
+ * spans and gaps up to date. It lives for one transaction. */
+#pragma once
+
+#include "subscriber/record.h"
+
+typedef enum {
+    VERDICT_APPLY,
+    VERDICT_SKIP, /* a passive bridge's: another bridge has written that time */
+    VERDICT_WAIT, /* another bridge should go first */
+} Verdict;
+
+/* What the writer knows across transactions. */
+typedef struct {
+    gint64 bridge_id;
+    gint64 waiting_span; /* the span that a peer is given time for, and since when */
+    gint64 waiting_since;
+} Standing;
+
+typedef struct Coverage Coverage;
+
+/* See vitals_horizon for `horizon`. */
+Coverage *coverage_new(Txn *txn, Standing *standing, Instant horizon);
+void coverage_free(Coverage *coverage);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Coverage, coverage_free)
+
+/* Call it for the stretches in their order, and stop at VERDICT_WAIT. */
+bool coverage_judge(Coverage *coverage, const Stretch *stretch, Verdict *verdict, GError **error);
+
+/* Writes how far the notes have brought this bridge's spans. Sets *wrote if they moved. */
+bool coverage_save(Coverage *coverage, bool *wrote, GError **error);

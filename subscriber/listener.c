@@ -1,0 +1,227 @@
+#include "subscriber/listener.h"
+
+#include "lib/error.h"
+#include "lib/socket.h"
+#include "subscriber/marker.h"
+#include "subscriber/marks.h"
+#include "subscriber/pushes.h"
+#include "subscriber/recorder.h"
+
+#include <poll.h>
+#include <string.h>
+
+#define JOIN_TIME (4 * G_TIME_SPAN_SECOND)
+#define LEAVE_TIME (1500 * G_TIME_SPAN_MILLISECOND)
+#define TICK G_TIME_SPAN_SECOND
+#define TICK_WHILE_DROPPING (10 * G_TIME_SPAN_MILLISECOND)
+
+enum {
+    /* Silence is counted in ticks, so that a process that was frozen does not blame the link. */
+    MOST_SILENT_TICKS = 10,
+};
+
+struct Listener {
+    Config *config;
+    Vitals *vitals;
+    Redis *redis;
+    Pushes pushes;
+    Marker marker;
+    Recorder *recorder;
+    bool serving;
+    gint64 ticked_at;
+    int silent_ticks;
+    int answers_due;
+    gint64 asked_at;
+};
+
+static void mark_all(Listener *listener, Mark mark, gint64 made)
+{
+    listener->vitals->clock_offset = mark.time - made;
+    for (size_t i = 0; listener->config->redis.channels[i]; i++, mark.id++)
+        recorder_mark(listener->recorder, i, mark, made, false);
+}
+
+/* A passive bridge marks for itself, whenever Redis has shown that the link was whole. */
+static void on_answer(void *data)
+{
+    Listener *listener = data;
+    listener->answers_due = MAX(listener->answers_due - 1, 0);
+    if (listener->config->redis.passive && listener->asked_at && !listener->answers_due) {
+        Instant time = g_get_real_time() - (g_get_monotonic_time() - listener->asked_at);
+        mark_all(listener, (Mark){time, random_id()}, listener->asked_at);
+    }
+}
+
+static void on_message(void *data, const GString *channel, const char *bytes, size_t size)
+{
+    Listener *listener = data;
+    char *const *channels = listener->config->redis.channels;
+    for (size_t i = 0; channels[i]; i++) {
+        if (strcmp(channel->str, channels[i]) == 0) {
+            recorder_message(listener->recorder, i, bytes, size);
+            return;
+        }
+    }
+    Mark mark;
+    bool joining;
+    if (!g_str_has_prefix(channel->str, MARK_CHANNEL_PREFIX) ||
+        !mark_parse(bytes, size, &mark, &joining))
+        return;
+    for (size_t i = 0; channels[i]; i++)
+        if (strcmp(channel->str + strlen(MARK_CHANNEL_PREFIX), channels[i]) == 0)
+            recorder_mark(listener->recorder, i, mark, g_get_monotonic_time(), joining);
+}
+
+static Instant join_passively(Redis *redis, char **channels, gint64 deadline, GError **error)
+{
+    /* One command, so that no message comes between the confirmations. */
+    size_t count = g_strv_length(channels);
+    g_autofree const char **words = g_new(const char *, count + 1);
+    words[0] = "SUBSCRIBE";
+    memcpy(words + 1, channels, count * sizeof *words);
+    redis_queue_words(redis, words, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        g_autoptr(redisReply) reply = redis_reply(redis, deadline, error);
+        if (!reply)
+            return NO_TIME;
+    }
+    return g_get_real_time();
+}
+
+/* Sets `mark` to the first channel's; the others' ids follow on. */
+static Redis *join(const RedisConfig *config, Mark *mark, GError **error)
+{
+    gint64 deadline = g_get_monotonic_time() + JOIN_TIME;
+    g_autoptr(Redis) redis = redis_open(config, deadline, error);
+    if (!redis)
+        return NULL;
+    mark->id = random_id();
+    mark->time = config->passive ? join_passively(redis, config->channels, deadline, error)
+                                 : marks_join(redis, config->channels, mark->id, deadline, error);
+    if (mark->time != NO_TIME)
+        return g_steal_pointer(&redis);
+    g_prefix_error(error, "cannot subscribe: ");
+    return NULL;
+}
+
+bool listener_probe(const RedisConfig *config, GError **error)
+{
+    Mark mark;
+    g_autoptr(Redis) redis = join(config, &mark, error);
+    return redis != NULL;
+}
+
+Listener *listener_open(Config *config, const char *cause, Spool *spool, Vitals *vitals,
+                        GError **error)
+{
+    Mark mark;
+    Redis *redis = join(&config->redis, &mark, error);
+    if (!redis)
+        return NULL;
+    Listener *listener = g_new(Listener, 1);
+    *listener = (Listener){
+        .config = config_ref(config),
+        .vitals = vitals,
+        .redis = redis,
+        .pushes = {.on_message = on_message, .on_answer = on_answer, .data = listener},
+        .marker = {.config = &config->redis, .vitals = vitals},
+        .recorder = recorder_new(&config->redis, cause, spool, vitals),
+        .ticked_at = g_get_monotonic_time(),
+    };
+    mark_all(listener, mark, listener->ticked_at);
+    pushes_attach(&listener->pushes, redis);
+    return listener;
+}
+
+void listener_close(Listener *listener)
+{
+    recorder_close(listener->recorder);
+    marker_clear(&listener->marker);
+    redis_close(listener->redis);
+    g_string_free(listener->pushes.channel, true);
+    config_unref(listener->config);
+    g_free(listener);
+}
+
+/* Any answer will do, a refusal too: it comes after all that Redis had sent before. */
+static bool ask(Listener *listener, const char *command, GError **error)
+{
+    listener->answers_due++;
+    listener->asked_at = g_get_monotonic_time();
+    redis_queue(listener->redis, "%s", command);
+    return redis_flush(listener->redis, listener->asked_at + TICK, error);
+}
+
+/* Nothing is spooled earlier, so that a subscription which this one replaces can finish first.
+ * Messages may have come in with the confirmation. */
+static bool begin_serving(Listener *listener, GError **error)
+{
+    listener->serving = true;
+    bool whole = pushes_drain(&listener->pushes, listener->redis, error);
+    recorder_flush(listener->recorder);
+    return whole;
+}
+
+static bool receive(Listener *listener, GError **error)
+{
+    gssize size = redis_receive(listener->redis, error);
+    if (size > 0)
+        listener->silent_ticks = 0;
+    bool whole = size >= 0 && pushes_drain(&listener->pushes, listener->redis, error);
+    recorder_flush(listener->recorder);
+    return whole;
+}
+
+static bool tick(Listener *listener, bool on_time, GError **error)
+{
+    listener->ticked_at = g_get_monotonic_time();
+    if (on_time && ++listener->silent_ticks > MOST_SILENT_TICKS)
+        return fail(error, ERROR_LINK, "no answer for %d s", MOST_SILENT_TICKS);
+    bool passive = listener->config->redis.passive;
+    /* On a silent link, connecting for a mark would only delay finding that out. */
+    if (!passive && listener->silent_ticks <= 4)
+        marker_send(&listener->marker);
+    if ((passive || listener->silent_ticks > 2) && !listener->answers_due)
+        return ask(listener, "PING", error);
+    return true;
+}
+
+/* Returns after one round of input, or at `deadline`. */
+static bool poll_once(Listener *listener, Mailbox *mailbox, gint64 deadline, GError **error)
+{
+    struct pollfd fds[] = {
+        {.fd = redis_fd(listener->redis), .events = POLLIN},
+        {.fd = marker_fd(&listener->marker), .events = POLLIN},
+        {.fd = mailbox ? mailbox_fd(mailbox) : -1, .events = POLLIN},
+    };
+    poll(fds, G_N_ELEMENTS(fds), milliseconds_until(deadline));
+    if (fds[2].revents)
+        mailbox_wait(mailbox, 0);
+    return (!fds[0].revents || receive(listener, error)) &&
+           (!fds[1].revents || marker_receive(&listener->marker, error));
+}
+
+bool listener_serve(Listener *listener, Mailbox *mailbox, GError **error)
+{
+    if (!listener->serving && !begin_serving(listener, error))
+        return false;
+    GTimeSpan interval = recorder_needs_mark(listener->recorder) ? TICK_WHILE_DROPPING : TICK;
+    gint64 due = listener->ticked_at + interval;
+    if (!poll_once(listener, mailbox, due, error))
+        return false;
+    return g_get_monotonic_time() < due || tick(listener, interval == TICK, error);
+}
+
+void listener_leave(Listener *listener)
+{
+    gint64 deadline = g_get_monotonic_time() + LEAVE_TIME;
+    bool whole = listener->serving || begin_serving(listener, NULL);
+    if (!listener->config->redis.passive) {
+        marker_send(&listener->marker);
+        while (whole && listener->marker.sent_at && g_get_monotonic_time() < deadline)
+            whole = poll_once(listener, NULL, deadline, NULL);
+    }
+    whole = whole && ask(listener, listener->config->redis.passive ? "PING" : "UNSUBSCRIBE", NULL);
+    while (whole && listener->answers_due && g_get_monotonic_time() < deadline)
+        whole = poll_once(listener, NULL, deadline, NULL);
+}

@@ -1,0 +1,167 @@
+#include "subscriber/pairing.h"
+
+#include <string.h>
+
+static guint length(const GPtrArray *runs)
+{
+    return runs ? runs->len : 0;
+}
+
+/* Lists are made on first use: in a large batch most scripts need few of them. */
+static void insert_by_position(GPtrArray **runs, Run *run)
+{
+    if (!*runs)
+        *runs = g_ptr_array_new();
+    guint at = (*runs)->len;
+    while (at && ((Run *)(*runs)->pdata[at - 1])->position > run->position)
+        at--;
+    g_ptr_array_insert(*runs, (int)at, run);
+}
+
+void track_clear(Track *track)
+{
+    g_clear_pointer(&track->runs, g_ptr_array_unref);
+    g_clear_pointer(&track->open, g_ptr_array_unref);
+    g_clear_pointer(&track->startless, g_ptr_array_unref);
+    g_clear_pointer(&track->by_id, g_hash_table_unref);
+}
+
+void track_add_run(Track *track, Run *run)
+{
+    insert_by_position(&track->runs, run);
+    if (!run->run_id) {
+        insert_by_position(run->state == STATE_RUNNING ? &track->open : &track->startless, run);
+        return;
+    }
+    if (!track->by_id)
+        track->by_id = g_hash_table_new(g_str_hash, g_str_equal);
+    g_hash_table_insert(track->by_id, (char *)run->run_id, run);
+}
+
+static bool comes_before(Position stored, Position position, const PairingRules *rules)
+{
+    return stored < position || stored > rules->horizon;
+}
+
+/* What either side leaves out matches anything. */
+static bool same_occasion(const Run *run, WallTime schedule_time, const char *step)
+{
+    return (run->schedule_time == schedule_time || run->schedule_time == NO_TIME ||
+            schedule_time == NO_TIME) &&
+           (!run->step || !step || strcmp(run->step, step) == 0);
+}
+
+static bool belongs_to(const Report *report, const Run *run, const PairingRules *rules)
+{
+    if (report->run_id || run->run_id)
+        return g_strcmp0(report->run_id, run->run_id) == 0;
+    if (!same_occasion(run, report->schedule_time, report->step))
+        return false;
+    if (report->state != STATE_RUNNING)
+        return run->state == STATE_RUNNING && comes_before(run->position, report->position, rules);
+    return run->start.heard == NO_TIME && report->start_time != NO_TIME &&
+           report->start_time < run->finish.sent && report->position > run->position &&
+           report->made_at - run->finish.heard <= LATE_START_WINDOW;
+}
+
+/* A run without a run_id leaves its list here, since it then has both its ends. */
+static Run *claim_run(Track *track, const Report *report, const PairingRules *rules)
+{
+    if (!rules->history)
+        return NULL;
+    if (report->run_id)
+        return track->by_id ? g_hash_table_lookup(track->by_id, report->run_id) : NULL;
+    GPtrArray *waiting = report->state == STATE_RUNNING ? track->startless : track->open;
+    for (guint i = length(waiting); i-- > 0;)
+        if (belongs_to(report, waiting->pdata[i], rules))
+            return g_ptr_array_remove_index(waiting, i);
+    return NULL;
+}
+
+static void set_if_unknown(gint64 *time, gint64 value)
+{
+    if (*time == NO_TIME)
+        *time = value;
+}
+
+static void take_details(Run *run, const Report *report)
+{
+    run->host = report->host ? report->host : run->host;
+    run->output = report->output ? report->output : run->output;
+    run->attempt = report->attempt != NO_NUMBER ? report->attempt : run->attempt;
+    run->exit_code = report->exit_code != NO_NUMBER ? report->exit_code : run->exit_code;
+}
+
+/* Returns whether the report now speaks for the run. */
+static bool add_to_run(Run *run, const Report *report)
+{
+    bool starts = report->state == STATE_RUNNING;
+    /* `lost` is a guess, which a real finish corrects and which never replaces one. */
+    bool speaks = !state_is_final(run->state) || (!starts && run->state == STATE_LOST) ||
+                  (!starts && report->state != STATE_LOST && report->made_at >= run->finish.heard);
+    if (speaks && !starts && report->state != run->state)
+        run->finish = (RunEdge){NO_TIME, report->made_at};
+    if (speaks) {
+        run->state = report->state;
+        run->status = report->status;
+        take_details(run, report);
+    } else if (starts) {
+        run->host = run->host ? run->host : report->host;
+        run->attempt = run->attempt != NO_NUMBER ? run->attempt : report->attempt;
+    }
+    if (starts)
+        set_if_unknown(&run->start.heard, report->made_at);
+    else
+        set_if_unknown(&run->finish.sent, report->finish_time);
+    set_if_unknown(&run->start.sent, report->start_time);
+    set_if_unknown(&run->schedule_time, report->schedule_time);
+    run->step = run->step ? run->step : report->step;
+    run->changed_by = report;
+    return speaks;
+}
+
+void track_apply(Track *track, const Report *report, const PairingRules *rules)
+{
+    Script *script = &track->script;
+    bool shows = comes_before(script->position, report->position, rules) || script->shown;
+    if (report->state != STATE_OTHER) {
+        Run *claimed = claim_run(track, report, rules), fresh;
+        if (!rules->history && belongs_to(report, &script->run, rules))
+            claimed = &script->run;
+        if (!claimed) {
+            fresh = run_blank(script->id);
+            fresh.run_id = report->run_id;
+            fresh.position = report->position;
+        }
+        Run *run = claimed ? claimed : &fresh;
+        shows = add_to_run(run, report) && shows;
+        if (!claimed && rules->history)
+            track_add_run(track, arena_copy(rules->arena, run, sizeof *run));
+        if (run != &script->run && (shows || run->position == script->run.position))
+            script->run = *run;
+    }
+    if (shows) {
+        script->shown = report;
+        script->position = report->position;
+        script->exec_time = report->made_at;
+    }
+}
+
+void track_settle(Track *track, const PairingRules *rules)
+{
+    for (guint i = length(track->startless) ? length(track->open) : 0; i-- > 0;) {
+        Run *start = track->open->pdata[i];
+        for (guint j = 0; start->stored_state == STATE_NONE && j < track->startless->len; j++) {
+            Run *finish = track->startless->pdata[j];
+            if (comes_before(finish->position, start->position, rules) || !finish->stored_state ||
+                !same_occasion(finish, start->schedule_time, start->step))
+                continue;
+            add_to_run(finish, start->changed_by);
+            start->changed_by = NULL;
+            if (finish->position == track->script.run.position)
+                track->script.run = *finish;
+            g_ptr_array_remove_index(track->startless, j);
+            break;
+        }
+    }
+}

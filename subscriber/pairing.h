@@ -1,0 +1,34 @@
+/* The rules of order and runs, as docs/messages.md gives them. Pure: no I/O and no clock. */
+#pragma once
+
+#include "store/scripts.h"
+
+/* How long after a finish its start may still arrive. */
+#define LATE_START_WINDOW G_TIME_SPAN_MINUTE
+
+/* A script, with those of its runs that the reports at hand could belong to. */
+typedef struct {
+    Script script;
+    GPtrArray *runs;      /* all of them */
+    GPtrArray *open;      /* those without a run_id that wait for a finish, by position */
+    GPtrArray *startless; /* those without a run_id that have had no start, by position */
+    GHashTable *by_id;
+} Track;
+
+typedef struct {
+    Arena *arena;
+    bool history;     /* without it, only the run that a script's row shows is remembered */
+    Position horizon; /* see vitals_horizon */
+} PairingRules;
+
+void track_clear(Track *track);
+
+/* Tells the track of stored runs, which must come sorted by position. */
+void track_add_run(Track *track, Run *run);
+
+/* Adds a report to its run and, if it is the most recent, to the script's row. */
+void track_apply(Track *track, const Report *report, const PairingRules *rules);
+
+/* After the last report: joins each new open run to a finish that was applied ahead of it, as
+ * happens when one bridge fills in what another never heard. */
+void track_settle(Track *track, const PairingRules *rules);

@@ -1,0 +1,33 @@
+/* What the bridge's threads tell each other about their state. Any thread may read. */
+#pragma once
+
+#include "lib/calendar.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+typedef struct {
+    atomic_bool redis_tried; /* the first attempt to connect is over */
+    atomic_bool redis_up;
+    atomic_bool mysql_up;
+    _Atomic gint64 received;
+    _Atomic gint64 dropped;
+    _Atomic gint64 written;
+    _Atomic gint64 rejected;
+
+    /* When each thread last went round its loop, by g_get_monotonic_time. */
+    _Atomic gint64 intake_beat;
+    _Atomic gint64 writer_beat;
+
+    /* The marks' clock less g_get_monotonic_time, erring high. Valid while redis_up. */
+    _Atomic GTimeSpan clock_offset;
+} Vitals;
+
+/* A time that nothing can have reached yet. A stored time beyond it means that the clock has been
+ * set back since, so it says nothing about order. */
+static inline Instant vitals_horizon(const Vitals *vitals)
+{
+    if (!vitals->redis_up)
+        return G_MAXINT64 / 1000;
+    return g_get_monotonic_time() + vitals->clock_offset + G_TIME_SPAN_SECOND;
+}

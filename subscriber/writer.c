@@ -1,0 +1,223 @@
+#include "subscriber/writer.h"
+
+#include "lib/error.h"
+#include "lib/log.h"
+#include "lib/retry.h"
+#include "store/adoption.h"
+#include "store/migration.h"
+#include "store/prune.h"
+#include "subscriber/batch.h"
+#include "subscriber/retention.h"
+
+/* With db.c's time for an answer, this finds a dead link within 15 s. */
+#define PING_INTERVAL (3 * G_TIME_SPAN_SECOND)
+#define PEER_POLL (200 * G_TIME_SPAN_MILLISECOND)
+#define PRUNE_PAUSE (20 * G_TIME_SPAN_MILLISECOND)
+
+enum {
+    LARGEST_BATCH = 50000,
+    SMALLEST_BOUND = 100,
+};
+
+typedef struct {
+    Mailbox *mailbox;
+    Spool *spool;
+    Config *config;
+    StatusTable *table;
+    Destination to;
+    Standing standing;
+    bool adopted;
+
+    SpoolCursor cursor;
+    gint64 bound; /* messages in a batch */
+    Retention retention;
+    PruneCursor pruning;
+    Retry retry;
+    gint64 prune_at;
+    gint64 used_at;
+} Writer;
+
+static void beat(void *writer)
+{
+    ((Writer *)writer)->to.vitals->writer_beat = g_get_monotonic_time();
+}
+
+static bool should_stop_waiting(const Writer *writer)
+{
+    return mailbox_says_stop(writer->mailbox) || mailbox_has_config(writer->mailbox);
+}
+
+/* Waits without being woken by new records. */
+static void rest(Writer *writer, GTimeSpan time)
+{
+    gint64 until = g_get_monotonic_time() + time;
+    while (!should_stop_waiting(writer) && (time = until - g_get_monotonic_time()) > 0)
+        g_usleep((gulong)MIN(time, 50 * G_TIME_SPAN_MILLISECOND));
+}
+
+static void disconnect(Writer *writer)
+{
+    g_clear_pointer(&writer->to.db, db_close);
+    g_clear_pointer(&writer->table, status_table_free);
+    writer->to.vitals->mysql_up = false;
+}
+
+static bool prepare_tables(Writer *writer, Db *db, GError **error)
+{
+    g_autoptr(Migration) migration = migration_plan(db, error);
+    if (!migration)
+        return false;
+    if (migration->needs_consent)
+        return fail(error, ERROR_FAILED,
+                    "%s; reports are spooled until you run `statusbridge migrate`",
+                    migration->needs_consent);
+    if (!migration_run(migration, db, error) || !db_run(db, "COMMIT", error) ||
+        !(writer->table = status_table_inspect(db, error)))
+        return false;
+    if (migration->statements->len)
+        log_info("MySQL: created the missing tables");
+    if (writer->adopted && migration->rows_are_adopted)
+        return true;
+    gint64 adopted = adoption_run(db, writer->table, writer->to.zone, migration->rows_are_adopted,
+                                  beat, writer, error);
+    if (adopted > 0)
+        log_info("MySQL: took in %" G_GINT64_FORMAT " rows that another program wrote", adopted);
+    return writer->adopted = adopted >= 0;
+}
+
+static bool connect_to_mysql(Writer *writer, GError **error)
+{
+    const MysqlConfig *mysql = &writer->config->mysql;
+    writer->to.db = db_open(mysql, DB_WRITER, error);
+    if (!writer->to.db || !prepare_tables(writer, writer->to.db, error)) {
+        disconnect(writer);
+        return false;
+    }
+    writer->to.table = writer->table;
+    /* This may be another server, and behind: only its ledger knows what it has. */
+    writer->cursor = (SpoolCursor){0};
+    writer->used_at = g_get_monotonic_time();
+    if (!writer->retry.failures) {
+        g_autofree char *address = server_address(&mysql->server);
+        log_info("MySQL: writing to %s.%s at %s", mysql->database, mysql->table, address);
+    }
+    return true;
+}
+
+static bool prune(Writer *writer, GError **error)
+{
+    GTimeSpan keep = writer->config->bridge.history_keep;
+    gint64 began = g_get_monotonic_time();
+    bool finished = false;
+    g_auto(Txn) txn = {0};
+    /* If it fails, writing must still get its turn. */
+    writer->prune_at = began + G_TIME_SPAN_MINUTE;
+    if (!txn_begin(&txn, writer->to.db, writer->to.zone, error) ||
+        !prune_step(&txn, &writer->pruning, keep, &finished, error) || !txn_commit(&txn, error))
+        return false;
+    gint64 now = writer->used_at = g_get_monotonic_time();
+    writer->prune_at = now + (finished ? CLAMP(keep / 10, G_TIME_SPAN_SECOND, G_TIME_SPAN_HOUR)
+                                       : MAX(PRUNE_PAUSE, 4 * (now - began)));
+    return true;
+}
+
+static bool apply_batch(Writer *writer, BatchOutcome *outcome, GError **error)
+{
+    gint64 before = writer->cursor.record;
+    if (!batch_apply(writer->spool, &writer->cursor, writer->bound, &writer->to, outcome, error)) {
+        /* A slow server may need smaller batches to answer in time. */
+        if (error_is(*error, ERROR_LINK))
+            writer->bound = MAX(MIN(writer->bound, outcome->messages) / 4, SMALLEST_BOUND);
+        return false;
+    }
+    gint64 now = g_get_monotonic_time();
+    if (writer->cursor.record != before || outcome->waiting) {
+        writer->used_at = now;
+        spool_set_applied(writer->spool, writer->cursor.record);
+    }
+    if (outcome->full)
+        writer->bound = MIN(writer->bound * 2, LARGEST_BATCH);
+    spool_release(writer->spool,
+                  retention_advance(&writer->retention, writer->cursor.record, writer->used_at));
+    /* Going over applied records proves nothing yet: a read-only server allows that too. */
+    if (outcome->wrote || !outcome->full) {
+        retry_succeeded(&writer->retry);
+        writer->to.vitals->mysql_up = true;
+    }
+    return true;
+}
+
+/* One round of work. Sets *done if there is nothing more to do before stopping. */
+static bool work(Writer *writer, bool *done, GError **error)
+{
+    bool stopping = mailbox_says_stop(writer->mailbox);
+    BatchOutcome outcome;
+    if ((!writer->to.db && !connect_to_mysql(writer, error)) ||
+        !apply_batch(writer, &outcome, error))
+        return false;
+    *done = stopping && (outcome.waiting || !outcome.full);
+    if (stopping)
+        return true;
+
+    if (g_get_monotonic_time() >= writer->prune_at)
+        return prune(writer, error);
+    if (g_get_monotonic_time() >= writer->used_at + PING_INTERVAL) {
+        writer->used_at = g_get_monotonic_time();
+        return db_run(writer->to.db, "DO 0", error);
+    }
+    if (outcome.waiting)
+        rest(writer, PEER_POLL);
+    else if (!outcome.full)
+        mailbox_wait(writer->mailbox, MIN(writer->prune_at, writer->used_at + PING_INTERVAL));
+    return true;
+}
+
+static void configure(Writer *writer, Config *config)
+{
+    /* The connection points into the old settings. */
+    disconnect(writer);
+    if (writer->config) {
+        writer->adopted = writer->adopted && config_section_equal(writer->config, config, "mysql");
+        config_unref(writer->config);
+        zone_free(writer->to.zone);
+    }
+    writer->config = config;
+    writer->to.zone = zone_new(config->bridge.timezone);
+    writer->to.history = config->bridge.history;
+    writer->prune_at = g_get_monotonic_time() + G_TIME_SPAN_SECOND;
+}
+
+/* The same across restarts, so that a bridge does not wait for its former self. */
+static gint64 bridge_id(const BridgeConfig *config)
+{
+    return (gint64)(g_str_hash(g_get_host_name()) >> 1) << 32 | g_str_hash(config->state_dir);
+}
+
+void writer_run(Mailbox *mailbox, Spool *spool, Vitals *vitals)
+{
+    Writer writer = {.mailbox = mailbox,
+                     .spool = spool,
+                     .to = {.standing = &writer.standing, .vitals = vitals},
+                     .bound = LARGEST_BATCH,
+                     .retry.server = "MySQL"};
+    configure(&writer, mailbox_take_config(mailbox));
+    writer.standing.bridge_id = bridge_id(&writer.config->bridge);
+    for (bool done = false; !done;) {
+        beat(&writer);
+        if (mailbox_has_config(mailbox))
+            configure(&writer, mailbox_take_config(mailbox));
+        g_autoptr(GError) error = NULL;
+        if (work(&writer, &done, &error))
+            continue;
+        if (!writer.to.db || !error_is(error, ERROR_BUSY) ||
+            !db_run(writer.to.db, "ROLLBACK", NULL))
+            disconnect(&writer);
+        vitals->mysql_up = false;
+        rest(&writer, retry_failed(&writer.retry, error));
+        done = mailbox_says_stop(mailbox);
+    }
+    disconnect(&writer);
+    config_unref(writer.config);
+    zone_free(writer.to.zone);
+    db_thread_end();
+}
