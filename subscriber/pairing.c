@@ -84,14 +84,6 @@ static void set_if_unknown(gint64 *time, gint64 value)
         *time = value;
 }
 
-static void take_details(Run *run, const Report *report)
-{
-    run->host = report->host ? report->host : run->host;
-    run->output = report->output ? report->output : run->output;
-    run->attempt = report->attempt != NO_NUMBER ? report->attempt : run->attempt;
-    run->exit_code = report->exit_code != NO_NUMBER ? report->exit_code : run->exit_code;
-}
-
 /* Returns whether the report now speaks for the run. */
 static bool add_to_run(Run *run, const Report *report)
 {
@@ -99,19 +91,23 @@ static bool add_to_run(Run *run, const Report *report)
     /* `lost` is a guess, which a real finish corrects and which never replaces one. */
     bool speaks = !state_is_final(run->state) || (!starts && run->state == STATE_LOST) ||
                   (!starts && report->state != STATE_LOST && report->made_at >= run->finish.heard);
-    if (speaks && !starts && report->state != run->state)
+    if (speaks && !starts && report->state != run->state) {
         run->finish = (RunEdge){NO_TIME, report->made_at};
+        run->exit_code = NO_NUMBER;
+    }
     if (speaks) {
         run->state = report->state;
         run->status = report->status;
-        take_details(run, report);
-    } else if (starts) {
-        run->host = run->host ? run->host : report->host;
-        run->attempt = run->attempt != NO_NUMBER ? run->attempt : report->attempt;
+        run->output = report->output ? report->output : run->output;
+        run->exit_code = report->exit_code != NO_NUMBER ? report->exit_code : run->exit_code;
+    }
+    if (speaks || starts) {
+        run->host = report->host ? report->host : run->host;
+        run->attempt = report->attempt != NO_NUMBER ? report->attempt : run->attempt;
     }
     if (starts)
         set_if_unknown(&run->start.heard, report->made_at);
-    else
+    else if (report->state == run->state)
         set_if_unknown(&run->finish.sent, report->finish_time);
     set_if_unknown(&run->start.sent, report->start_time);
     set_if_unknown(&run->schedule_time, report->schedule_time);
