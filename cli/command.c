@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "lib/error.h"
+#include "lib/log.h"
 #include "lib/text.h"
 
 #include <stdio.h>
@@ -44,7 +45,10 @@ static void print_line(FILE *stream, const char *prefix, const char *text)
 
 int command_fail(const GError *error)
 {
-    print_line(stderr, "statusbridge: ", error->message);
+    if (log_goes_to_journal())
+        log_error("%s", error->message);
+    else
+        print_line(stderr, "statusbridge: ", error->message);
     return error_is(error, ERROR_USAGE) ? EXIT_USAGE : EXIT_FAILED;
 }
 

@@ -2,7 +2,9 @@
 
 #include "lib/text.h"
 
+#include <stdint.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -41,9 +43,21 @@ static long admit(const char *format)
     return -1;
 }
 
+/* systemd names its stream, since a child may inherit the variable and have another. */
+bool log_goes_to_journal(void)
+{
+    const char *journal = g_getenv("JOURNAL_STREAM");
+    struct stat stream;
+    if (!journal || fstat(STDERR_FILENO, &stream) != 0)
+        return false;
+    g_autofree char *name =
+        g_strdup_printf("%ju:%ju", (uintmax_t)stream.st_dev, (uintmax_t)stream.st_ino);
+    return g_str_equal(journal, name);
+}
+
 static void append_prefix(GString *line, LogLevel level)
 {
-    if (g_log_writer_is_journald(STDERR_FILENO)) {
+    if (log_goes_to_journal()) {
         g_string_append_printf(line, "<%d>", level);
         return;
     }

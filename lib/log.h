@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 /* The values are syslog's, which journald reads. */
 typedef enum {
@@ -9,6 +10,8 @@ typedef enum {
     LEVEL_WARNING = 4,
     LEVEL_INFO = 6,
 } LogLevel;
+
+bool log_goes_to_journal(void);
 
 /* Lines that share a `format` share a rate limit. Control characters are escaped. */
 void log_line(LogLevel level, const char *format, ...) G_GNUC_PRINTF(2, 3);
