@@ -1,0 +1,12 @@
+/* cmocka, after the headers that it needs. */
+#pragma once
+
+#include <glib.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#define TEST(name) static void name(void **state G_GNUC_UNUSED)
