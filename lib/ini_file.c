@@ -30,12 +30,15 @@ static bool read_line(Reader *reader)
     g_string_truncate(reader->line, 0);
     reader->entry.line++;
     int byte;
-    while ((byte = getc(reader->file)) != EOF && byte != '\n') {
+    while ((byte = getc(reader->file)) != EOF && byte != '\n' && byte != '\r') {
         if (reader->line->len == LONGEST_LINE)
             return fail(&reader->error, ERROR_USAGE, "the line is longer than %d bytes",
                         LONGEST_LINE);
         g_string_append_c(reader->line, (char)byte);
     }
+    int next = byte == '\r' ? getc(reader->file) : '\n';
+    if (next != '\n')
+        ungetc(next, reader->file);
     if (ferror(reader->file))
         return fail(&reader->error, ERROR_USAGE, "%s", g_strerror(errno));
     if (g_str_has_prefix(reader->line->str, "\xEF\xBB\xBF"))
@@ -45,7 +48,7 @@ static bool read_line(Reader *reader)
 
 static bool is_comment(const char *text)
 {
-    text += strspn(text, " \t\r");
+    text += strspn(text, " \t");
     return *text == ';' || *text == '#' || *text == '\0';
 }
 

@@ -46,6 +46,7 @@ def guarded_site(make_site, start_server):
 
 @pytest.mark.parametrize("text, line, complaint", [
     ("[redis]\n\nchanel = a", 3, "the nearest is `channel` in [redis]"),
+    ("[redis]\r\n\r\nprot = 1\r\n", 3, "the nearest is `port` in [redis]"),
     ("[mysql]\npass = " + SECRET, 2, "the nearest is `password` in [mysql]"),
     ("[redis]\ntimezone = UTC", 2, "the nearest is `timezone` in [bridge]"),
     ("; hello\n[mysqld]", 2, "the nearest is [mysql]"),
@@ -76,11 +77,12 @@ def test_a_mistake_is_named_with_its_file_and_line(validate, ini, text, line, co
 
 @pytest.mark.parametrize("restyle", [
     lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    lambda text: "; a remark\r" + text.replace("\n", "\r"),
     lambda text: text.replace("\n", "\n\t  ").rstrip(),
     lambda text: re.sub(r"(?m)^\S+", lambda key: key[0].upper(), text),
     lambda text: text.replace("\n", " ; " + "a remark " * 200 + "\n# another\n"),
     lambda text: re.sub(r" = (.*)", r': "\1"', text),
-], ids=["windows", "indented", "upper case", "long comments", "colons and quotes"])
+], ids=["windows", "old mac", "indented", "upper case", "long comments", "colons and quotes"])
 def test_a_file_in_another_style_reads_the_same(site, restyle):
     channels = [f"channel_{number}" for number in range(100)]
     bridge = site.bridge(redis={"channel": ", ".join(channels)})
