@@ -22,7 +22,7 @@ static long admit(const char *format)
 {
     static GMutex lock;
     static GHashTable *allowances;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     if (!allowances)
         allowances = g_hash_table_new(NULL, NULL);
     Allowance *allowance = g_hash_table_lookup(allowances, format);
