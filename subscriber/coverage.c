@@ -3,11 +3,13 @@
 /* Three times the interval at which a bridge writes its span. */
 #define PRESUMED_DEAD (30 * G_TIME_SPAN_SECOND)
 #define PEER_HEAD_START (5 * G_TIME_SPAN_SECOND)
+/* More than the longest back-off. */
+#define PEER_RECONNECT_TIME (7 * G_TIME_SPAN_SECOND)
 
 /* One of this bridge's spans, and the channel's stored spans around it. */
 typedef struct {
     Span own;
-    Instant stored_heard; /* NO_TIME if it is not stored yet */
+    Instant stored_heard; /* NO_TIME if it is not stored yet, or empty */
     bool moved;
     GArray *others;
 } View;
@@ -28,6 +30,10 @@ static void view_free(void *data)
 
 Coverage *coverage_new(Txn *txn, Standing *standing, Instant horizon)
 {
+    gint64 now = g_get_monotonic_time();
+    if (!standing->worked_at || now - standing->worked_at > PRESUMED_DEAD / 2)
+        standing->working_since = now;
+    standing->worked_at = 0;
     Coverage *coverage = g_new(Coverage, 1);
     *coverage = (Coverage){txn, standing, horizon, g_ptr_array_new_with_free_func(view_free)};
     return coverage;
@@ -37,6 +43,12 @@ void coverage_free(Coverage *coverage)
 {
     g_ptr_array_unref(coverage->views);
     g_free(coverage);
+}
+
+/* An active bridge that waits for a peer stores an empty span, so that passive ones give way. */
+static bool is_empty(const Span *span)
+{
+    return span->heard == NO_TIME || span->heard == span->began;
 }
 
 static int compare_beginnings(const void *a, const void *b)
@@ -53,7 +65,7 @@ static GArray *load_spans(Coverage *coverage, const Span *own, GError **error)
         Span *span = &g_array_index(spans, Span, i);
         if (span->heard > coverage->horizon && span->id != own->id) {
             span->heard = coverage->horizon - G_TIME_SPAN_SECOND - MAX(span->silent_for, 0);
-            span->began = MIN(span->began, span->heard);
+            span->began = MIN(span->began, span->heard - 1);
         }
     }
     if (spans)
@@ -75,7 +87,7 @@ static View *find_view(Coverage *coverage, const Span *span, GError **error)
     for (guint i = 0; i < spans->len; i++) {
         if (g_array_index(spans, Span, i).id == span->id) {
             view->own = g_array_index(spans, Span, i);
-            view->stored_heard = view->own.heard;
+            view->stored_heard = is_empty(&view->own) ? NO_TIME : view->own.heard;
             g_array_remove_index(spans, i);
             break;
         }
@@ -85,8 +97,16 @@ static View *find_view(Coverage *coverage, const Span *span, GError **error)
     return view;
 }
 
+/* While MySQL took no writes a live peer was silent too, so it gets time to come back. */
+static bool may_be_alive(const Span *other, const View *view, const Standing *standing)
+{
+    bool taken_over = view->own.heard > other->heard;
+    bool mysql_just_back = g_get_monotonic_time() - standing->working_since < PEER_RECONNECT_TIME;
+    return !other->ended && (other->silent_for < PRESUMED_DEAD || (mysql_just_back && !taken_over));
+}
+
 /* A passive bridge cannot name messages as others do, so it writes only while no other does. */
-static Verdict judge_passive(const View *view, Instant time)
+static Verdict judge_passive(const View *view, Instant time, const Standing *standing)
 {
     Verdict verdict = VERDICT_APPLY;
     for (guint i = 0; i < view->others->len; i++) {
@@ -95,10 +115,22 @@ static Verdict judge_passive(const View *view, Instant time)
             continue;
         if (time <= other->heard)
             return VERDICT_SKIP;
-        if (!other->ended && other->silent_for < PRESUMED_DEAD)
+        if (may_be_alive(other, view, standing))
             verdict = VERDICT_WAIT;
     }
     return verdict;
+}
+
+/* Ends a passive bridge's span where a newer one begins, so that nobody waits for it. */
+static void give_way(View *view, Instant time)
+{
+    for (guint i = 0; view->own.heard != NO_TIME && i < view->others->len; i++) {
+        const Span *other = &g_array_index(view->others, Span, i);
+        if (view->own.heard < other->began && other->began <= time) {
+            view->own.heard = other->began;
+            view->own.ended = view->moved = true;
+        }
+    }
 }
 
 /* After a hole, a peer that may have heard it goes first, which keeps the order and saves a gap. */
@@ -117,8 +149,8 @@ static Verdict judge_new_span(const View *view, Standing *standing)
         latest - latest_of_a_peer > PRESUMED_DEAD)
         return VERDICT_APPLY;
     gint64 now = g_get_monotonic_time();
-    if (standing->waiting_span != view->own.id) {
-        standing->waiting_span = view->own.id;
+    if (standing->waiting_for != view->own.began) {
+        standing->waiting_for = view->own.began;
         standing->waiting_since = now;
     }
     return now - standing->waiting_since < PEER_HEAD_START ? VERDICT_WAIT : VERDICT_APPLY;
@@ -133,15 +165,23 @@ bool coverage_judge(Coverage *coverage, const Stretch *stretch, Verdict *verdict
     View *view = find_view(coverage, &stretch->span, error);
     if (!view)
         return false;
-    if (stretch->passive)
-        *verdict = judge_passive(view, note ? stretch->mark.time : stretch->received_at);
-    else if (view->own.heard == NO_TIME)
+    if (stretch->passive) {
+        Instant time = note ? stretch->mark.time : stretch->received_at;
+        *verdict = judge_passive(view, time, coverage->standing);
+        if (*verdict != VERDICT_APPLY)
+            give_way(view, time);
+    } else if (is_empty(&view->own)) {
         *verdict = judge_new_span(view, coverage->standing);
+        view->moved = view->moved || view->own.heard == NO_TIME;
+        view->own.heard = view->own.began;
+    }
 
-    bool news = stretch->mark.time > view->own.heard || view->own.heard > coverage->horizon ||
+    /* Even a span of one mark is not empty. */
+    Instant heard = stretch->mark.time + (stretch->mark.time == view->own.began);
+    bool news = heard > view->own.heard || view->own.heard > coverage->horizon ||
                 stretch->span.ended > view->own.ended;
     if (note && news && *verdict == VERDICT_APPLY) {
-        view->own.heard = stretch->mark.time;
+        view->own.heard = heard;
         view->own.ended = stretch->span.ended;
         view->moved = true;
     }
@@ -152,6 +192,8 @@ bool coverage_judge(Coverage *coverage, const Stretch *stretch, Verdict *verdict
 static bool changes_gaps(const View *view)
 {
     const GArray *others = view->others;
+    if (is_empty(&view->own))
+        return false;
     return view->stored_heard == NO_TIME ||
            (others->len && g_array_index(others, Span, others->len - 1).began > view->stored_heard);
 }
@@ -165,6 +207,8 @@ static bool rewrite_gaps(Coverage *coverage, const Span *own, GError **error)
     Instant since = own->began - 1, covered = NO_TIME;
     for (guint i = 0; i < spans->len; i++) {
         const Span *span = &g_array_index(spans, Span, i);
+        if (is_empty(span))
+            continue;
         if (covered != NO_TIME && span->began > covered && span->began > since)
             g_array_append_vals(gaps, &(Gap){covered, span}, 1);
         covered = MAX(covered, span->heard);
@@ -183,5 +227,6 @@ bool coverage_save(Coverage *coverage, bool *wrote, GError **error)
             (changes_gaps(view) && !rewrite_gaps(coverage, &view->own, error)))
             return false;
     }
+    coverage->standing->worked_at = g_get_monotonic_time();
     return true;
 }

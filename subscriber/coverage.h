@@ -13,8 +13,10 @@ typedef enum {
 /* What the writer knows across transactions. */
 typedef struct {
     gint64 bridge_id;
-    gint64 waiting_span; /* the span that a peer is given time for, and since when */
+    Instant waiting_for; /* the time that a peer is given a chance to reach, and since when */
     gint64 waiting_since;
+    gint64 working_since; /* since when transactions succeed, and when the last one did */
+    gint64 worked_at;
 } Standing;
 
 typedef struct Coverage Coverage;
