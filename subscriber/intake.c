@@ -89,7 +89,8 @@ static void serve(Intake *intake)
 void intake_run(Mailbox *mailbox, Spool *spool, Vitals *vitals)
 {
     Intake intake = {mailbox, spool, vitals, mailbox_take_config(mailbox), .retry.server = "Redis"};
-    set_cause(&intake, "no bridge was running", NULL);
+    set_cause(&intake, spool_generation(spool) ? "the spool was damaged" : "no bridge was running",
+              NULL);
     while (!mailbox_says_stop(mailbox)) {
         vitals->intake_beat = g_get_monotonic_time();
         if (mailbox_has_config(mailbox)) {

@@ -133,7 +133,8 @@ void recorder_message(Recorder *recorder, size_t channel, const char *bytes, siz
 static void settle_feed(Recorder *recorder, Feed *feed, const GError *failure)
 {
     if (!failure) {
-        feed->span_spooled = true;
+        /* Only a note takes the span to MySQL. */
+        feed->span_spooled = feed->span_spooled || !feed->note_due;
         recorder->vitals->received += feed->unflushed;
     } else if (feed->unflushed) {
         break_span(feed, error_is(failure, ERROR_FULL) ? "the spool or its disk was full"
