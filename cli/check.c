@@ -18,7 +18,9 @@ static bool check_state_dir(const Config *config, GError **error)
         g_autofree char *missing = existing;
         existing = g_path_get_dirname(missing);
     }
-    if (access(existing, W_OK | X_OK) == 0 && g_file_test(existing, G_FILE_TEST_IS_DIR))
+    if (access(existing, F_OK) == 0 && !g_file_test(existing, G_FILE_TEST_IS_DIR))
+        return fail(error, ERROR_FAILED, "%s is not a folder", existing);
+    if (access(existing, W_OK | X_OK) == 0)
         command_say(OK, "state_dir: %s", config->bridge.state_dir);
     else if (errno == EACCES) /* the service may well run as another user */
         command_say(NOTE, "state_dir: this user cannot write to %s; the bridge's user must",
@@ -66,7 +68,8 @@ static bool check_mysql(const Config *config, GError **error)
     if (!migration || !note_table_limits(db, error))
         return false;
     if (migration->needs_consent)
-        return fail(error, ERROR_FAILED, "%s; run `statusbridge migrate`",
+        return fail(error, ERROR_FAILED,
+                    "%s; run `statusbridge migrate`, or give a DBA what it prints with --dry-run",
                     migration->needs_consent);
     if (!rights_try(migration, db, error))
         return error_is(*error, ERROR_DENIED) &&

@@ -54,6 +54,8 @@ int command_migrate(const Command *command, char **arguments)
     db_library_start();
     g_autoptr(Db) db = db_open(&config->mysql, DB_ADMIN, &error);
     g_autoptr(Migration) migration = db ? migration_plan(db, &error) : NULL;
+    while (migration && migration->lost_views->len)
+        g_ptr_array_add(migration->statements, g_ptr_array_steal_index(migration->lost_views, 0));
     if (migration &&
         (dry_run ? print_script(migration, db, &error) : migrate(migration, db, config, &error)))
         return EXIT_OK;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define META "statusbridge_meta"
+#define MISSING "missing, or hidden from this account"
 
 /* From schema/. */
 extern const char SQL_001_TABLES[], SQL_STATUS_TABLE[];
@@ -50,27 +51,9 @@ static bool on_name(MYSQL_ROW row, void *names, GError **error G_GNUC_UNUSED)
     return true;
 }
 
-static bool survey_database(Survey *survey, Migration *migration, Db *db, GError **error)
+static gboolean is_our_table(void *name G_GNUC_UNUSED, void *what, void *data G_GNUC_UNUSED)
 {
-    if (!db_each_row(db,
-                     "SELECT TABLE_NAME, TABLE_TYPE, TABLE_COMMENT FROM information_schema.TABLES "
-                     "WHERE TABLE_SCHEMA = DATABASE()",
-                     on_name, survey->names, error))
-        return false;
-    if (found(survey, META) != FOUND_OUR_TABLE)
-        return true;
-    g_autoptr(MYSQL_RES) result =
-        db_query(db, error, "SELECT schema_version, adopted_table FROM " META);
-    if (!result)
-        return false;
-    MYSQL_ROW row = mysql_fetch_row(result);
-    survey->version = row ? db_number(row[0], 0) : 0;
-    migration->rows_are_adopted = row && g_strcmp0(row[1], db_config(db)->table) == 0;
-    return survey->version <= SCHEMA_VERSION ||
-           fail(error, ERROR_FAILED,
-                "the database has schema version %d, which is newer than this program's %d; "
-                "upgrade statusbridge",
-                (int)survey->version, SCHEMA_VERSION);
+    return GPOINTER_TO_INT(what) == FOUND_OUR_TABLE;
 }
 
 G_GNUC_PRINTF(2, 3) static void ask_consent(Migration *migration, const char *format, ...)
@@ -82,10 +65,41 @@ G_GNUC_PRINTF(2, 3) static void ask_consent(Migration *migration, const char *fo
     va_end(args);
 }
 
+static bool survey_database(Survey *survey, Migration *migration, Db *db, GError **error)
+{
+    if (!db_each_row(db,
+                     "SELECT TABLE_NAME, TABLE_TYPE, TABLE_COMMENT FROM information_schema.TABLES "
+                     "WHERE TABLE_SCHEMA = DATABASE()",
+                     on_name, survey->names, error))
+        return false;
+    if (found(survey, META) != FOUND_OUR_TABLE)
+        return true;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(MYSQL_RES) result =
+        db_query(db, &cause, "SELECT schema_version, adopted_table FROM " META);
+    if (error_is(cause, ERROR_DENIED)) { /* --dry-run must still be able to print the GRANTs */
+        ask_consent(migration, "%s", cause->message);
+        return true;
+    }
+    if (!result) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return false;
+    }
+    MYSQL_ROW row = mysql_fetch_row(result);
+    survey->version = row ? db_number(row[0], 0) : 0;
+    migration->rows_are_adopted = row && g_strcmp0(row[1], db_config(db)->table) == 0;
+    return survey->version <= SCHEMA_VERSION ||
+           fail(error, ERROR_FAILED,
+                "the database has schema version %d, which is newer than this program's %d; "
+                "upgrade statusbridge",
+                (int)survey->version, SCHEMA_VERSION);
+}
+
 static bool claim_name(const Survey *survey, const char *name, bool view, GError **error)
 {
-    /* A view cannot be marked. Ours are created only after the meta table. */
-    Found ours = !view ? FOUND_OUR_TABLE : found(survey, META) ? FOUND_VIEW : FOUND_NOTHING;
+    /* A view cannot be marked. Ours are created only after our tables. */
+    bool begun = g_hash_table_find(survey->names, is_our_table, NULL);
+    Found ours = !view ? FOUND_OUR_TABLE : begun ? FOUND_VIEW : FOUND_NOTHING;
     return !found(survey, name) || found(survey, name) == ours ||
            fail(error, ERROR_FAILED,
                 "`%s` exists and was not made by statusbridge, which needs that name; rename it, "
@@ -95,8 +109,8 @@ static bool claim_name(const Survey *survey, const char *name, bool view, GError
 
 static bool plan_version(Migration *migration, const Survey *survey, int version, GError **error)
 {
-    g_autoptr(GRegex) creation =
-        g_regex_new("^CREATE .*?(TABLE IF NOT EXISTS|VIEW) (\\w+)", G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GRegex) creation = g_regex_new("^CREATE .*?(TABLE IF NOT EXISTS|VIEW) (\\w+)[^;]*",
+                                             G_REGEX_MULTILINE, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     for (g_regex_match(creation, VERSIONS[version - 1], 0, &match); g_match_info_matches(match);
          g_match_info_next(match, NULL)) {
@@ -105,10 +119,13 @@ static bool plan_version(Migration *migration, const Survey *survey, int version
         bool view = strcmp(kind, "VIEW") == 0;
         if (!claim_name(survey, name, view, error))
             return false;
+        bool lost = version <= survey->version && !found(survey, name);
+        if (view && lost)
+            g_ptr_array_add(migration->lost_views, g_match_info_fetch(match, 0));
         if (view)
             continue;
-        if (version <= survey->version && !found(survey, name))
-            ask_consent(migration, "table `%s` is missing", name);
+        if (lost)
+            ask_consent(migration, "table `%s` is " MISSING, name);
         g_ptr_array_add(migration->tables, g_steal_pointer(&name));
     }
     if (version > survey->version || migration->needs_consent) {
@@ -135,7 +152,7 @@ static bool plan_status_table(Migration *migration, const Survey *survey, Db *db
     if (table->columns->len == 0) {
         /* Somebody may have renamed it for a moment. */
         if (migration->rows_are_adopted)
-            ask_consent(migration, "table %s is missing", table->quoted);
+            ask_consent(migration, "table %s is " MISSING, table->quoted);
         const char *name = strstr(SQL_STATUS_TABLE, "script_statuses_redis");
         const char *columns = strchr(name, ' ');
         g_ptr_array_add(migration->statements,
@@ -173,6 +190,7 @@ Migration *migration_plan(Db *db, GError **error)
 {
     g_autoptr(Migration) migration = g_new0(Migration, 1);
     migration->statements = g_ptr_array_new_with_free_func(g_free);
+    migration->lost_views = g_ptr_array_new_with_free_func(g_free);
     migration->tables = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Survey survey = {.names = names};
@@ -187,6 +205,7 @@ Migration *migration_plan(Db *db, GError **error)
 void migration_free(Migration *migration)
 {
     g_ptr_array_unref(migration->statements);
+    g_ptr_array_unref(migration->lost_views);
     g_ptr_array_unref(migration->tables);
     g_free(migration->needs_consent);
     g_free(migration);

@@ -7,6 +7,7 @@
 
 typedef struct {
     GPtrArray *statements; /* none if the database is ready */
+    GPtrArray *lost_views; /* statements that only `migrate` runs: the bridge needs no view */
     GPtrArray *tables;     /* the names of all that the bridge writes */
 
     /* Why a person has to run `migrate`, or NULL if the bridge may run the statements itself. */

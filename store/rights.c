@@ -19,8 +19,9 @@ char *rights_script(const Migration *migration, Db *db, GError **error)
     if (migration->database_is_hidden)
         g_string_append(script, "-- The account cannot see the database. If it already holds a "
                                 "status table,\n-- run this and then --dry-run once more.\n");
-    g_string_append(script, "SET NAMES utf8mb4;\nSET SESSION sql_mode = 'STRICT_ALL_TABLES', "
-                            "lock_wait_timeout = 2, innodb_lock_wait_timeout = 2;\n");
+    g_string_append(script,
+                    "SET NAMES utf8mb4;\nSET SESSION sql_mode = 'STRICT_ALL_TABLES', "
+                    "autocommit = 1,\n  lock_wait_timeout = 2, innodb_lock_wait_timeout = 2;\n");
     if (!migration->statements->len ||
         !g_str_has_prefix(migration->statements->pdata[0], "CREATE DATABASE"))
         g_string_append_printf(script, "USE %s;\n", database);
@@ -57,15 +58,38 @@ static bool try_table(Db *db, const char *name, GError **error)
            db_runf(db, error, "DELETE FROM %s WHERE FALSE", table);
 }
 
+/* The server checks rights first, so any other error only says that a table is yet to be made. */
+static bool try_ahead(Db *db, const char *statement, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    return try_statement(db, statement, &cause) || !error_is(cause, ERROR_DENIED) ||
+           fail(error, ERROR_DENIED, "%s", cause->message);
+}
+
+static bool try_server(Db *db, GError **error)
+{
+    g_autoptr(MYSQL_RES) result = db_query(db, error, "SELECT CONCAT(@@read_only) IN ('0', 'OFF')");
+    return result &&
+           (db_number(mysql_fetch_row(result)[0], 0) ||
+            fail(error, ERROR_FAILED, "the server is read-only; name the primary in [mysql]"));
+}
+
 bool rights_try(const Migration *migration, Db *db, GError **error)
 {
-    for (guint i = 0; i < migration->statements->len; i++) {
-        const char *statement = migration->statements->pdata[i];
-        if (g_str_has_prefix(statement, "CREATE TABLE") && !try_statement(db, statement, error))
+    if (!try_server(db, error))
+        return false;
+    for (guint i = 0; i < migration->statements->len; i++)
+        if (!try_ahead(db, migration->statements->pdata[i], error))
+            return false;
+    for (guint i = 0; i < migration->tables->len; i++) {
+        const char *name = migration->tables->pdata[i];
+        g_autofree char *table = sql_quote_name(name);
+        g_autofree char *query = g_strconcat("SELECT * FROM ", table, NULL);
+        g_autofree char *deletion = g_strconcat("DELETE FROM ", table, NULL);
+        if (!(migration->statements->len
+                  ? try_ahead(db, query, error) && try_ahead(db, deletion, error)
+                  : try_table(db, name, error)))
             return false;
     }
-    for (guint i = 0; !migration->statements->len && i < migration->tables->len; i++)
-        if (!try_table(db, migration->tables->pdata[i], error))
-            return false;
     return true;
 }

@@ -51,6 +51,10 @@ static void add_column(StatusTable *table, MYSQL_ROW row)
         .has_default = row[6] || strstr(extra, "auto_increment"),
         .generated = strstr(extra, " GENERATED"),
     };
+    /* MariaDB spells out a default of NULL. */
+    bool null_by_default = column->nullable && (!row[6] || strcmp(row[6], "NULL") == 0);
+    column->self_distinct = null_by_default || column->generated ||
+                            strstr(extra, "auto_increment") || (row[6] && strstr(row[6], "uuid"));
     g_ptr_array_add(table->columns, column);
     for (int role = 0; role < ROLE_COUNT; role++) {
         if (g_ascii_strcasecmp(column->name, ROLES[role].name) == 0) {
@@ -91,7 +95,7 @@ static bool tells_scripts_apart(const StatusTable *table, const Column *column)
     for (int role = ROLE_ID + 1; role < ROLE_COUNT; role++)
         if (column == table->by_role[role])
             return false;
-    return !g_ptr_array_find(table->required, column, NULL);
+    return !column || column == table->by_role[ROLE_ID] || column->self_distinct;
 }
 
 static bool read_keys(StatusTable *table, Db *db, const char *where, GError **error)
@@ -128,6 +132,19 @@ static bool read_keys(StatusTable *table, Db *db, const char *where, GError **er
     return true;
 }
 
+static bool read_engine(StatusTable *table, Db *db, const char *where, GError **error)
+{
+    g_autoptr(MYSQL_RES) result =
+        db_query(db, error,
+                 "SELECT ENGINE = 'InnoDB', ROW_FORMAT IN ('Dynamic', 'Compressed') "
+                 "FROM information_schema.TABLES WHERE %s",
+                 where);
+    MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
+    table->transactional = row && db_number(row[0], 0);
+    table->takes_long_keys = table->transactional && db_number(row[1], 0);
+    return result != NULL;
+}
+
 StatusTable *status_table_inspect(Db *db, GError **error)
 {
     g_autoptr(StatusTable) table = g_new0(StatusTable, 1);
@@ -149,7 +166,9 @@ StatusTable *status_table_inspect(Db *db, GError **error)
         return NULL;
     for (MYSQL_ROW row; (row = mysql_fetch_row(result));)
         add_column(table, row);
-    if (table->columns->len && !(check_columns(table, error) && read_keys(table, db, where, error)))
+    if (table->columns->len &&
+        !(check_columns(table, error) && read_keys(table, db, where, error) &&
+          read_engine(table, db, where, error)))
         return NULL;
     return g_steal_pointer(&table);
 }

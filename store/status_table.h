@@ -22,6 +22,7 @@ typedef struct {
     bool nullable;
     bool has_default;
     bool generated;
+    bool self_distinct; /* left to itself, it is NULL or different in every row */
     bool in_primary_key;
 } Column;
 
@@ -44,6 +45,8 @@ typedef struct {
     GPtrArray *required; /* the user's own columns that a new row must have a value for */
     Column *by_role[ROLE_COUNT];
     bool keyed; /* script_id alone is a unique key */
+    bool transactional;
+    bool takes_long_keys;
 } StatusTable;
 
 /* Fails if the table exists and cannot serve, whatever key it is given. */

@@ -4,7 +4,10 @@
 #include "store/sql.h"
 
 enum {
-    LONGEST_KEY = 768, /* characters of utf8mb4 that InnoDB can index */
+    /* Characters of utf8mb4 that can be indexed. */
+    LONG_KEY = 768,
+    SHORT_KEY = 191, /* in any engine and row format */
+    TINY_KEY = 63,   /* in a TINYTEXT */
 };
 
 #define ADD(...) g_ptr_array_add(statements, g_strdup_printf(__VA_ARGS__))
@@ -29,8 +32,27 @@ static void plan_side_table(const StatusTable *table, const char *side, GPtrArra
         side, columns->str);
 }
 
-/* All rows of a script that has several are copied aside, oldest first, which numbers them.
- * Rows that no key tells apart can only be deleted together; the newest is then put back. */
+/* Copies aside all rows of a script that has several, oldest first, which numbers them. */
+static void plan_copy(const StatusTable *table, const char *side, const GString *key,
+                      GPtrArray *statements)
+{
+    g_autoptr(GString) columns = g_string_new(NULL);
+    for (guint i = 0; i < table->columns->len; i++)
+        sql_keyword(columns, ((const Column *)table->columns->pdata[i])->quoted);
+    const char *name = table->quoted, *all = columns->str;
+    /* Within one exec_time the key decides, or else the order in which the rows are stored. */
+    g_autofree char *numbered = g_strdup_printf(
+        "(SELECT %s, @place := @place + 1 AS statusbridge_place FROM %s) numbered", all, name);
+
+    ADD("SET @place = 0, @moved_before = (SELECT COALESCE(MAX(duplicate_id), 0) FROM %s)", side);
+    ADD("INSERT INTO %s (%s)\nSELECT %s\nFROM %s\nJOIN (SELECT script_id FROM %s GROUP BY "
+        "script_id "
+        "HAVING COUNT(*) > 1) repeated USING (script_id)\nORDER BY exec_time, %s",
+        side, all, all, key->len ? name : numbered, name,
+        key->len ? key->str : "statusbridge_place");
+}
+
+/* Rows that no key tells apart can only be deleted together; the newest is then put back. */
 static void plan_move(const StatusTable *table, const char *side, GPtrArray *statements)
 {
     g_autoptr(GString) columns = g_string_new(NULL);
@@ -47,23 +69,30 @@ static void plan_move(const StatusTable *table, const char *side, GPtrArray *sta
         "JOIN (SELECT MAX(duplicate_id) AS duplicate_id FROM %s WHERE duplicate_id > @moved_before "
         "GROUP BY script_id) newest USING (duplicate_id)",
         side);
+    g_autofree char *absent = g_strdup_printf(
+        "JOIN (SELECT MAX(duplicate_id) AS duplicate_id FROM %s LEFT JOIN %s shown "
+        "USING (script_id) WHERE shown.script_id IS NULL GROUP BY script_id) absent "
+        "USING (duplicate_id)",
+        side, name);
 
-    ADD("START TRANSACTION");
-    ADD("SET @moved_before = (SELECT COALESCE(MAX(duplicate_id), 0) FROM %s)", side);
-    ADD("INSERT INTO %s (%s)\nSELECT %s FROM %s\nJOIN (SELECT script_id FROM %s GROUP BY script_id "
-        "HAVING COUNT(*) > 1) repeated USING (script_id)\nORDER BY exec_time%s%s",
-        side, all, all, name, name, key->len ? "," : "", key->str);
+    /* Where a DELETE cannot be rolled back, its copies must not be either. An interrupted run can
+     * then leave a script with copies only, so all absent scripts are put back. */
+    if (table->transactional)
+        ADD("START TRANSACTION");
+    plan_copy(table, side, key, statements);
     if (!key->len) {
         ADD("DELETE %s FROM %s\nJOIN (SELECT DISTINCT script_id FROM %s WHERE duplicate_id > "
             "@moved_before) repeated USING (script_id)",
             name, name, side);
-        ADD("INSERT INTO %s (%s)\nSELECT %s FROM %s\n%s", name, all, all, side, newest);
+        ADD("INSERT INTO %s (%s)\nSELECT %s FROM %s\n%s", name, all, all, side,
+            table->transactional ? newest : absent);
     }
     ADD("DELETE %s FROM %s\n%s", side, side, newest);
     if (key->len)
         ADD("DELETE %s FROM %s JOIN %s USING (%s) WHERE duplicate_id > @moved_before", name, name,
             side, key->str);
-    ADD("COMMIT");
+    if (table->transactional)
+        ADD("COMMIT");
 }
 
 void unique_key_plan(const StatusTable *table, GPtrArray *statements)
@@ -71,10 +100,13 @@ void unique_key_plan(const StatusTable *table, GPtrArray *statements)
     g_autofree char *side_name = unique_key_side_table(table);
     g_autofree char *side = sql_quote_name(side_name);
     const Column *id = table->by_role[ROLE_ID];
-    bool needs_prefix = id->kind == COLUMN_TEXT &&
-                        (id->characters > LONGEST_KEY || g_str_has_prefix(id->type, "tiny"));
+    bool tiny = g_str_has_prefix(id->type, "tiny");
+    char prefix[8] = "";
+    if (id->kind == COLUMN_TEXT &&
+        (tiny || id->characters > (table->takes_long_keys ? LONG_KEY : SHORT_KEY)))
+        g_snprintf(prefix, sizeof prefix, "(%d)", tiny ? TINY_KEY : SHORT_KEY);
     plan_side_table(table, side, statements);
     plan_move(table, side, statements);
     ADD("ALTER TABLE %s ADD UNIQUE KEY statusbridge_script_id (script_id%s)", table->quoted,
-        needs_prefix ? "(191)" : "");
+        prefix);
 }
