@@ -67,6 +67,7 @@ static void on_message(void *data, const GString *channel, const char *bytes, si
     if (!g_str_has_prefix(channel->str, MARK_CHANNEL_PREFIX) ||
         !mark_parse(bytes, size, &mark, &joining))
         return;
+    listener->marker.unheard = 0;
     for (size_t i = 0; channels[i]; i++)
         if (strcmp(channel->str + strlen(MARK_CHANNEL_PREFIX), channels[i]) == 0)
             recorder_mark(listener->recorder, i, mark, g_get_monotonic_time(), joining);

@@ -8,6 +8,10 @@
 
 #define LONGEST_WAIT (12 * G_TIME_SPAN_SECOND)
 
+enum {
+    MOST_UNHEARD = 8,
+};
+
 void marker_clear(Marker *marker)
 {
     g_clear_pointer(&marker->redis, redis_close);
@@ -61,6 +65,8 @@ bool marker_receive(Marker *marker, GError **error)
         marker->vitals->clock_offset = time - marker->sent_at;
         marker->sent_at = 0;
         retry_succeeded(&marker->retry);
+        if (++marker->unheard > MOST_UNHEARD)
+            return fail(error, ERROR_LINK, "the address now leads to another server");
     } else if (cause && strstr(cause->message, "READONLY")) {
         return fail(error, ERROR_LINK, "the server has become a replica");
     } else if (cause) {

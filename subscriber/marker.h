@@ -13,6 +13,7 @@ typedef struct {
 
     Redis *redis;
     gint64 sent_at; /* of the mark that awaits its reply, or 0 */
+    int unheard;    /* marks published; the subscription zeroes it whenever it hears one */
     Retry retry;
     gint64 retry_at;
 } Marker;
@@ -25,5 +26,5 @@ void marker_send(Marker *marker);
 /* To poll for reading; -1 while there is no connection. */
 int marker_fd(const Marker *marker);
 
-/* Takes in the reply. Fails only if the server has become a replica. */
+/* Takes in the reply. Fails only if the subscription is no longer on the master. */
 bool marker_receive(Marker *marker, GError **error);
