@@ -1,0 +1,105 @@
+"""A TCP proxy on the loopback interface that fails in the ways a network does."""
+import contextlib
+import select
+import socket
+import threading
+
+from servers import LOOPBACK, free_port
+
+
+class Proxy:
+    """Passes connections to `port` on to `target`, a server that may be changed at any time."""
+
+    def __init__(self, target):
+        self.target = target
+        self.port = free_port()
+        self.accepted = 0
+        self.answers_lost = 0
+        self._open = True
+        self._links = []
+        self._fatal_requests = []
+        self._lock = threading.Lock()
+        self._listener = socket.create_server((LOOPBACK, self.port))
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.go_down()
+        _hang_up(self._listener)
+
+    def go_down(self):
+        """Ends all connections, and each new one, until come_up()."""
+        with self._lock:
+            self._open = False
+            for link in self._links:
+                link.cut()
+
+    def come_up(self):
+        self._open = True
+
+    def silence(self):
+        """The present connections stay open but pass nothing on. New ones work."""
+        for link in self._links:
+            link.silent = True
+
+    def lose_answer_to(self, *requests):
+        """Cuts the connection that next sends these bytes, in this order, as the last is answered.
+        The server has then done what it was asked."""
+        self._fatal_requests = list(requests)
+
+    def _accept(self):
+        with self._listener, contextlib.suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                threading.Thread(target=self._serve, args=[client], daemon=True).start()
+
+    def _serve(self, client):
+        with client, socket.socket() as server, contextlib.suppress(OSError):
+            link = _Link(client, server)
+            with self._lock:
+                if not self._open:
+                    return
+                server.connect((LOOPBACK, self.target.port))
+                self._links.append(link)
+                self.accepted += 1
+            self._relay(link)
+
+    def _relay(self, link):
+        other_end = {link.client: link.server, link.server: link.client}
+        for end in other_end:
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        doomed = False
+        while True:
+            source = select.select(other_end, [], [])[0][0]
+            data = source.recv(1 << 16)
+            if link.silent:
+                link.ended.wait()
+                return
+            if not data:
+                return
+            if doomed and source is link.server:
+                self.answers_lost += 1
+                return
+            if source is link.client and self._fatal_requests and self._fatal_requests[0] in data:
+                del self._fatal_requests[0]
+                doomed = not self._fatal_requests
+            other_end[source].sendall(data)
+
+
+class _Link:
+    def __init__(self, client, server):
+        self.client, self.server = client, server
+        self.silent = False
+        self.ended = threading.Event()
+
+    def cut(self):
+        _hang_up(self.client)
+        _hang_up(self.server)
+        self.ended.set()
+
+
+def _hang_up(end):
+    with contextlib.suppress(OSError):
+        end.shutdown(socket.SHUT_RDWR)

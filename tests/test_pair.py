@@ -1,0 +1,187 @@
+"""Two bridges on one channel and database."""
+import signal
+
+import pytest
+from numbered import Reports, begin, gaps, report, written
+from proxy import Proxy
+from servers import wait_until
+
+PASSIVE = {"passive": "yes"}
+
+
+@pytest.fixture
+def proxy(site):
+    with Proxy(site.mysql) as proxy:
+        yield proxy
+
+
+def wait_for_spans(site, count):
+    """Returns once MySQL knows of so many subscriptions."""
+    wait_until(lambda: site.value("SELECT COUNT(*) FROM statusbridge_spans") >= count,
+               what=f"{count} spans")
+
+
+def join(site, **settings):
+    """Starts one more active bridge."""
+    spans = site.value("SELECT COUNT(*) FROM statusbridge_spans")
+    bridge = site.bridge(**settings).start()
+    wait_for_spans(site, spans + 1)
+    return bridge
+
+
+def let_a_minute_pass(site):
+    """Makes it seem that no bridge has written for that long."""
+    site.sql("UPDATE statusbridge_spans SET written_us = written_us - 60000000")
+
+
+def test_each_message_counts_once(site):
+    first, reports = begin(site)
+    with reports.flowing():
+        second = join(site)
+    reports.publish(2000)
+    first.stop()
+    reports.assert_all_written_once()
+    second.stop()
+    assert written(site) == list(range(reports.count))
+    assert gaps(site) == []
+
+
+def test_identical_messages_each_count(site):
+    bridges = [site.bridge().start(), site.bridge().start()]
+    site.publish(*[report(1)] * 500, *["not JSON"] * 20)
+    site.settle()
+    for bridge in bridges:
+        bridge.stop()
+    assert written(site) == [1] * 500
+    assert site.value("SELECT COUNT(*) FROM script_rejects") == 20
+
+
+def test_either_may_be_killed(site):
+    first, reports = begin(site)
+    second = join(site)
+    with reports.flowing():
+        for spans, victim in enumerate([first, second, first], start=3):
+            victim.kill()
+            reports.wait_for_more()
+            victim.start()
+            wait_for_spans(site, spans)
+    reports.assert_all_written_once()
+    assert gaps(site) == []
+
+
+@pytest.mark.parametrize("which", [0, 1])
+def test_either_may_freeze(site, which):
+    first, reports = begin(site)
+    frozen = [first, join(site)][which]
+    with reports.flowing():
+        frozen.process.send_signal(signal.SIGSTOP)
+    reports.assert_all_written_once()
+    with reports.flowing():
+        frozen.process.send_signal(signal.SIGCONT)
+    frozen.stop()
+    reports.assert_all_written_once()
+    assert gaps(site) == []
+
+
+def test_one_freezes_while_it_holds_the_lock(site):
+    frozen, reports = begin(site)
+    with site.mysql.connect(site.database, autocommit=False) as holder:
+        holder.query("SELECT * FROM script_statuses_redis FOR UPDATE")
+        reports.publish()
+        wait_until(lambda: site.sql(
+            "SELECT 1 FROM information_schema.processlist WHERE db = %s AND info LIKE %s",
+            site.database, "INSERT%script_statuses_redis%"), what="the bridge to wait")
+        site.bridge().start()
+        frozen.process.send_signal(signal.SIGSTOP)
+    last = reports.publish()
+    wait_until(lambda: last[-1] in written(site), 40, "the other bridge to write")
+    frozen.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: len(written(site)) >= reports.count and not gaps(site), what="the rest")
+    reports.assert_all_written_once()
+
+
+def test_one_that_returns_with_a_spool_fills_the_gap(site, proxy):
+    returning, reports = begin(site, mysql={"port": proxy.port})
+    early = range(reports.count)
+    proxy.go_down()
+    reports.publish()
+    site.bridge().start()
+    shared = reports.publish()
+    returning.stop()
+    late = reports.publish()
+    site.settle()
+    assert written(site) == [*early, *shared, *late]
+    assert len(gaps(site)) == 1
+
+    proxy.come_up()
+    returning.start()
+    wait_until(lambda: not gaps(site), what="the gap to go")
+    reports.assert_all_written_once()
+
+
+def test_different_channel_lists(site):
+    left, right = f"{site.channel}_left", f"{site.channel}_right"
+    bridges = [site.bridge(redis={"channel": channels}).start()
+               for channels in [f"{left}, {site.channel}", f"{site.channel}, {right}"]]
+    reports = Reports(site)
+    for channel in [left, site.channel, right] * 20:
+        reports.publish(10, channel=channel)
+    site.wait_for_tables()
+    wait_until(lambda: len(written(site)) >= reports.count, what="all reports")
+    for bridge in bridges:
+        bridge.stop()
+    assert written(site) == list(range(reports.count))
+    assert gaps(site) == []
+
+
+@pytest.mark.parametrize("passive", ["no", "yes"])
+def test_a_passive_bridge_stands_by_and_takes_over_after_a_stop(site, passive):
+    first, reports = begin(site, redis={"passive": passive})
+    with reports.flowing():
+        standby = site.bridge(redis=PASSIVE).start()
+    reports.assert_all_written_once()
+    reports.wait_until_spooled(standby)
+    first.stop()
+    reports.publish()
+    reports.assert_all_written_once()
+    assert gaps(site) == []
+
+
+@pytest.mark.parametrize("passive", ["no", "yes"])
+def test_a_passive_bridge_takes_over_after_a_kill(site, passive):
+    first, reports = begin(site, redis={"passive": passive})
+    reports.wait_until_spooled(site.bridge(redis=PASSIVE).start())
+    # What was written after the last mark would be written again.
+    seconds, micros = site.client.time()
+    wait_until(lambda: site.value("SELECT MAX(heard_us) FROM statusbridge_spans")
+               > seconds * 10**6 + micros, what="the next mark")
+    first.kill()
+    let_a_minute_pass(site)
+    reports.publish()
+    reports.assert_all_written_once()
+
+
+def test_a_passive_bridge_gives_way_to_an_active_one(site):
+    passive, reports = begin(site, redis=PASSIVE)
+    active = join(site)
+    reports.publish()
+    reports.assert_all_written_once()
+    passive.stop()
+    active.stop()
+    assert written(site) == list(range(reports.count))
+    assert gaps(site) == []
+
+
+def test_a_passive_bridge_does_not_blame_its_peer_for_mysql_s_absence(site, proxy):
+    active, reports = begin(site, mysql={"port": proxy.port})
+    with Proxy(site.mysql) as other_proxy:
+        other_proxy.go_down()
+        passive = site.bridge(redis=PASSIVE, mysql={"port": other_proxy.port}).start()
+        proxy.go_down()
+        reports.publish()
+        let_a_minute_pass(site)
+        other_proxy.come_up()
+        passive.wait_for_log("MySQL: working again")
+        proxy.come_up()
+        active.wait_for_log("MySQL: working again")
+        reports.assert_all_written_once()

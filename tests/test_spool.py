@@ -1,0 +1,110 @@
+"""A spool that is full or damaged keeps what it can, and the rest is a gap."""
+import random
+import resource
+
+import pytest
+from numbered import assert_written_once, begin, gaps, written
+from proxy import Proxy
+from servers import wait_until
+
+FULL = "the spool or its disk was full"
+
+
+@pytest.fixture
+def proxy(site):
+    with Proxy(site.mysql) as proxy:
+        yield proxy
+
+
+def overfill(bridge, reports):
+    """Publishes about a megabyte that does not compress."""
+    noise = random.Random(reports.count)
+    for _ in range(200):
+        reports.publish(5, padding=noise.randbytes(1000).hex())
+    bridge.wait_for_log("messages are being lost")
+
+
+def assert_recovers_and_counts_the_loss(site, reports, held):
+    def is_written_again():
+        reports.publish(1)
+        return site.value("SELECT MAX(attempt) FROM script_runs") >= first_probe
+
+    first_probe = reports.count
+    wait_until(is_written_again, 30, "the spool to take messages again")
+    last = reports.publish()
+    site.settle()
+    kept = written(site)
+    assert_written_once(site, sorted({*held, *kept, *last}))
+    missing = reports.count - len(kept)
+    assert missing > 0
+    wait_until(lambda: sum(lost for _, lost in gaps(site)) == missing, what="the gaps to add up")
+    assert {reason for reason, _ in gaps(site)} == {FULL}
+
+
+@pytest.mark.parametrize("passive", ["no", "yes"])
+def test_spool_limit(site, proxy, passive):
+    bridge, reports = begin(site, redis={"passive": passive}, mysql={"port": proxy.port},
+                            bridge={"spool_limit": "256KB"})
+    proxy.go_down()
+    reports.publish()
+    reports.wait_until_spooled(bridge)
+    held = range(reports.count)
+    overfill(bridge, reports)
+    assert (bridge.state_dir / "spool.db").stat().st_size <= 256 * 1024
+    proxy.come_up()
+    assert_recovers_and_counts_the_loss(site, reports, held)
+
+
+def test_applied_records_make_room(site):
+    _, reports = begin(site, bridge={"spool_limit": "256KB"})
+    noise = random.Random(1)
+    for _ in range(20):
+        for _ in range(4):
+            reports.publish(1, padding=noise.randbytes(10000).hex())
+        site.settle()
+    reports.assert_all_written_once()
+    assert gaps(site) == []
+
+
+@pytest.mark.parametrize("room_is_made", [True, False])
+def test_full_disk(site, proxy, room_is_made):
+    bridge, reports = begin(site, mysql={"port": proxy.port})
+    proxy.go_down()
+    reports.publish()
+    reports.wait_until_spooled(bridge)
+    held = range(reports.count)
+    _, most = before = resource.prlimit(bridge.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(bridge.process.pid, resource.RLIMIT_FSIZE, (400 * 1024, most))
+    overfill(bridge, reports)
+    if room_is_made:
+        resource.prlimit(bridge.process.pid, resource.RLIMIT_FSIZE, before)
+    proxy.come_up()
+    assert_recovers_and_counts_the_loss(site, reports, held)
+
+
+def spoil_the_header(content):
+    return b"not a database" + content[14:]
+
+
+def spoil_a_record(content):
+    assert b"needle" in content
+    return content.replace(b"needle", b"noodle")
+
+
+@pytest.mark.parametrize("spoil", [spoil_the_header, spoil_a_record])
+def test_a_damaged_spool_is_set_aside(site, proxy, spoil):
+    bridge, reports = begin(site, mysql={"port": proxy.port})
+    applied = range(reports.count)
+    proxy.go_down()
+    reports.publish(1, output="XYZneedleXYZ")
+    bridge.stop()
+    spool = bridge.state_dir / "spool.db"
+    spool.write_bytes(spoil(spool.read_bytes()))
+    proxy.come_up()
+    bridge.start().wait_for_log("the spool is damaged")
+    wait_until(lambda: gaps(site), what="a gap")
+    assert_written_once(site, [*applied, *reports.publish()])
+    [(reason, _)] = gaps(site)
+    # A record is checked when the writer reads it, which may be just as the bridge subscribes.
+    assert reason == "the spool was damaged" or spoil is spoil_a_record
+    assert list(bridge.state_dir.glob("spool.db.damaged-*"))
