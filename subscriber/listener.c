@@ -55,6 +55,7 @@ static void on_answer(void *data)
 static void on_message(void *data, const GString *channel, const char *bytes, size_t size)
 {
     Listener *listener = data;
+    listener->marker.unheard = 0;
     char *const *channels = listener->config->redis.channels;
     for (size_t i = 0; channels[i]; i++) {
         if (strcmp(channel->str, channels[i]) == 0) {
@@ -67,7 +68,6 @@ static void on_message(void *data, const GString *channel, const char *bytes, si
     if (!g_str_has_prefix(channel->str, MARK_CHANNEL_PREFIX) ||
         !mark_parse(bytes, size, &mark, &joining))
         return;
-    listener->marker.unheard = 0;
     for (size_t i = 0; channels[i]; i++)
         if (strcmp(channel->str + strlen(MARK_CHANNEL_PREFIX), channels[i]) == 0)
             recorder_mark(listener->recorder, i, mark, g_get_monotonic_time(), joining);

@@ -13,7 +13,7 @@ typedef struct {
 
     Redis *redis;
     gint64 sent_at; /* of the mark that awaits its reply, or 0 */
-    int unheard;    /* marks published; the subscription zeroes it whenever it hears one */
+    int unheard;    /* marks published; the subscription zeroes it whenever it hears anything */
     Retry retry;
     gint64 retry_at;
 } Marker;
