@@ -107,6 +107,8 @@ static bool read_keys(StatusTable *table, Db *db, const char *where, GError **er
                  where);
     if (!result)
         return false;
+    Column *id = table->by_role[ROLE_ID];
+    g_assert(id);
     for (MYSQL_ROW row = mysql_fetch_row(result); row;) {
         const char *key = row[0];
         gint64 prefix = db_number(row[2], G_MAXINT);
@@ -115,7 +117,7 @@ static bool read_keys(StatusTable *table, Db *db, const char *where, GError **er
             Column *column = find_column(table, row[1]);
             if (column && strcmp(key, "PRIMARY") == 0)
                 column->in_primary_key = true;
-            only_id = only_id && column == table->by_role[ROLE_ID];
+            only_id = only_id && column == id;
             safe = safe || tells_scripts_apart(table, column);
         }
         if (!safe)
@@ -125,8 +127,7 @@ static bool read_keys(StatusTable *table, Db *db, const char *where, GError **er
                         key, table->quoted);
         if (only_id) {
             table->keyed = true;
-            table->by_role[ROLE_ID]->characters =
-                MIN(table->by_role[ROLE_ID]->characters, (size_t)prefix);
+            id->characters = MIN(id->characters, (size_t)prefix);
         }
     }
     return true;

@@ -32,6 +32,17 @@ static void plan_side_table(const StatusTable *table, const char *side, GPtrArra
         side, columns->str);
 }
 
+/* What follows JOIN to match script_id against the ids in `table`, as `ids.statusbridge_id`. The
+ * server indexes only a short column of a derived table; without one the join is quadratic. */
+static char *ids_in(const char *table, const char *where, const char *having)
+{
+    return g_strdup_printf(
+        "(SELECT script_id AS statusbridge_id, LEFT(script_id, %d) AS statusbridge_head\n"
+        "  FROM %s%s GROUP BY script_id%s) ids\n"
+        "  ON LEFT(script_id, %d) = statusbridge_head AND STRCMP(script_id, statusbridge_id) = 0",
+        SHORT_KEY, table, where, having, SHORT_KEY);
+}
+
 /* Copies aside all rows of a script that has several, oldest first, which numbers them. */
 static void plan_copy(const StatusTable *table, const char *side, const GString *key,
                       GPtrArray *statements)
@@ -43,13 +54,11 @@ static void plan_copy(const StatusTable *table, const char *side, const GString 
     /* Within one exec_time the key decides, or else the order in which the rows are stored. */
     g_autofree char *numbered = g_strdup_printf(
         "(SELECT %s, @place := @place + 1 AS statusbridge_place FROM %s) numbered", all, name);
+    g_autofree char *repeated = ids_in(name, "", " HAVING COUNT(*) > 1");
 
     ADD("SET @place = 0, @moved_before = (SELECT COALESCE(MAX(duplicate_id), 0) FROM %s)", side);
-    ADD("INSERT INTO %s (%s)\nSELECT %s\nFROM %s\nJOIN (SELECT script_id FROM %s GROUP BY "
-        "script_id "
-        "HAVING COUNT(*) > 1) repeated USING (script_id)\nORDER BY exec_time, %s",
-        side, all, all, key->len ? name : numbered, name,
-        key->len ? key->str : "statusbridge_place");
+    ADD("INSERT INTO %s (%s)\nSELECT %s\nFROM %s\nJOIN %s\nORDER BY exec_time, %s", side, all, all,
+        key->len ? name : numbered, repeated, key->len ? key->str : "statusbridge_place");
 }
 
 /* Rows that no key tells apart can only be deleted together; the newest is then put back. */
@@ -69,11 +78,12 @@ static void plan_move(const StatusTable *table, const char *side, GPtrArray *sta
         "JOIN (SELECT MAX(duplicate_id) AS duplicate_id FROM %s WHERE duplicate_id > @moved_before "
         "GROUP BY script_id) newest USING (duplicate_id)",
         side);
+    g_autofree char *copied = ids_in(side, " WHERE duplicate_id > @moved_before", "");
+    g_autofree char *present = ids_in(name, "", "");
     g_autofree char *absent = g_strdup_printf(
-        "JOIN (SELECT MAX(duplicate_id) AS duplicate_id FROM %s LEFT JOIN %s shown "
-        "USING (script_id) WHERE shown.script_id IS NULL GROUP BY script_id) absent "
-        "USING (duplicate_id)",
-        side, name);
+        "JOIN (SELECT MAX(duplicate_id) AS duplicate_id FROM %s LEFT JOIN %s\n"
+        "  WHERE statusbridge_id IS NULL GROUP BY script_id) absent USING (duplicate_id)",
+        side, present);
 
     /* Where a DELETE cannot be rolled back, its copies must not be either. An interrupted run can
      * then leave a script with copies only, so all absent scripts are put back. */
@@ -81,9 +91,7 @@ static void plan_move(const StatusTable *table, const char *side, GPtrArray *sta
         ADD("START TRANSACTION");
     plan_copy(table, side, key, statements);
     if (!key->len) {
-        ADD("DELETE %s FROM %s\nJOIN (SELECT DISTINCT script_id FROM %s WHERE duplicate_id > "
-            "@moved_before) repeated USING (script_id)",
-            name, name, side);
+        ADD("DELETE %s FROM %s\nJOIN %s", name, name, copied);
         ADD("INSERT INTO %s (%s)\nSELECT %s FROM %s\n%s", name, all, all, side,
             table->transactional ? newest : absent);
     }

@@ -183,6 +183,16 @@ def test_of_rows_written_in_one_second_the_last_stays(site):
     assert Counter(statuses(site).values()) == {"complete": 700}
 
 
+def test_duplicates_are_what_the_collation_says(site):
+    create_table(site, script_id="VARCHAR(255) COLLATE utf8mb4_general_ci")
+    long = "x" * 200
+    insert(site, ("etl", "start", EARLY), ("ETL ", "complete", LATE), (long + "a", "start", EARLY),
+           (long + "a", "failed", LATE), (long + "b", "start", EARLY))
+    migrate(site.bridge())
+    assert statuses(site) == {"ETL ": "complete", long + "a": "failed", long + "b": "start"}
+    assert statuses(site, SIDE_TABLE) == {"etl": "start", long + "a": "start"}
+
+
 def test_a_table_with_a_key_needs_no_command(site):
     create_table(site, KEY)
     insert(site, *[(f"job{n}", "complete", EARLY) for n in range(4500)])
