@@ -13,13 +13,20 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
-                    -Wvla -fstack-protector-strong)
+                    -Wvla -fno-plt -fstack-protector-strong)
 if(STATUSBRIDGE_WERROR)
   add_compile_options(-Werror)
 endif()
 if(STATUSBRIDGE_SANITIZE)
   add_compile_options(-fsanitize=${STATUSBRIDGE_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${STATUSBRIDGE_SANITIZE})
+endif()
+
+# Decoding a message crosses many small modules.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT can_inline_across_files)
+if(can_inline_across_files AND NOT STATUSBRIDGE_SANITIZE)
+  set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
 endif()
 
 include(GNUInstallDirs)

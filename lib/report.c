@@ -21,6 +21,7 @@ typedef enum {
 
 typedef struct {
     const char *key;
+    size_t key_size;
     FieldKind kind;
     size_t offset;
     size_t limit; /* in characters; for output in bytes */
@@ -30,21 +31,23 @@ enum {
     REQUIRED_FIELDS = 2,
 };
 
+#define KEY(text) text, sizeof(text) - 1
+
 static const Field FIELDS[] = {
-    {"script_id", FIELD_ID, offsetof(Report, script_id), REPORT_ID_LENGTH},
-    {"status", FIELD_TEXT, offsetof(Report, status), REPORT_WORD_LENGTH},
-    {"script_name", FIELD_TEXT, offsetof(Report, script_name), REPORT_NAME_LENGTH},
-    {"schedule_time", FIELD_SCHEDULE, offsetof(Report, schedule_time), 0},
-    {"schedule_platform", FIELD_TEXT, offsetof(Report, platform), REPORT_WORD_LENGTH},
-    {"start_time", FIELD_TIME, offsetof(Report, start_time), 0},
-    {"finish_time", FIELD_TIME, offsetof(Report, finish_time), 0},
-    {"run_id", FIELD_ID, offsetof(Report, run_id), REPORT_ID_LENGTH},
-    {"report_id", FIELD_ID, offsetof(Report, report_id), REPORT_ID_LENGTH},
-    {"step", FIELD_TEXT, offsetof(Report, step), REPORT_ID_LENGTH},
-    {"host", FIELD_TEXT, offsetof(Report, host), REPORT_NAME_LENGTH},
-    {"exit_code", FIELD_NUMBER, offsetof(Report, exit_code), 0},
-    {"attempt", FIELD_NUMBER, offsetof(Report, attempt), 0},
-    {"output", FIELD_OUTPUT, offsetof(Report, output), REPORT_OUTPUT_SIZE},
+    {KEY("script_id"), FIELD_ID, offsetof(Report, script_id), REPORT_ID_LENGTH},
+    {KEY("status"), FIELD_TEXT, offsetof(Report, status), REPORT_WORD_LENGTH},
+    {KEY("script_name"), FIELD_TEXT, offsetof(Report, script_name), REPORT_NAME_LENGTH},
+    {KEY("schedule_time"), FIELD_SCHEDULE, offsetof(Report, schedule_time), 0},
+    {KEY("schedule_platform"), FIELD_TEXT, offsetof(Report, platform), REPORT_WORD_LENGTH},
+    {KEY("start_time"), FIELD_TIME, offsetof(Report, start_time), 0},
+    {KEY("finish_time"), FIELD_TIME, offsetof(Report, finish_time), 0},
+    {KEY("run_id"), FIELD_ID, offsetof(Report, run_id), REPORT_ID_LENGTH},
+    {KEY("report_id"), FIELD_ID, offsetof(Report, report_id), REPORT_ID_LENGTH},
+    {KEY("step"), FIELD_TEXT, offsetof(Report, step), REPORT_ID_LENGTH},
+    {KEY("host"), FIELD_TEXT, offsetof(Report, host), REPORT_NAME_LENGTH},
+    {KEY("exit_code"), FIELD_NUMBER, offsetof(Report, exit_code), 0},
+    {KEY("attempt"), FIELD_NUMBER, offsetof(Report, attempt), 0},
+    {KEY("output"), FIELD_OUTPUT, offsetof(Report, output), REPORT_OUTPUT_SIZE},
 };
 
 G_GNUC_PRINTF(2, 3) static void add_fault(const ReportDecoder *decoder, const char *format, ...)
@@ -59,9 +62,11 @@ G_GNUC_PRINTF(2, 3) static void add_fault(const ReportDecoder *decoder, const ch
 
 static bool is_utf8(const char *text)
 {
-    while ((signed char)*text > 0)
-        text++;
-    return !*text || g_utf8_validate(text, -1, NULL);
+    size_t size = strlen(text);
+    char bits = 0;
+    for (size_t i = 0; i < size; i++)
+        bits |= text[i];
+    return !(bits & 0x80) || g_utf8_validate_len(text, size, NULL);
 }
 
 /* A value as valid UTF-8 in scratch memory; NULL if it has none. */
@@ -136,17 +141,26 @@ static void read_field(Report *report, const Field *field, const cJSON *value,
     }
 }
 
+static const Field *find_field(char *key)
+{
+    size_t size = strlen(key);
+    for (const Field *field = FIELDS; field < FIELDS + G_N_ELEMENTS(FIELDS); field++)
+        if (field->key_size == size && memcmp(key, field->key, size) == 0)
+            return field;
+    const char *trimmed = is_utf8(key) ? text_trim(key) : "";
+    for (const Field *field = FIELDS; field < FIELDS + G_N_ELEMENTS(FIELDS); field++)
+        if (strcasecmp(trimmed, field->key) == 0)
+            return field;
+    return NULL;
+}
+
 /* A key's last value counts, as in Python and JavaScript. */
 static void find_values(const cJSON *object, const cJSON *values[G_N_ELEMENTS(FIELDS)])
 {
     for (const cJSON *member = object->child; member; member = member->next) {
-        const char *key = is_utf8(member->string) ? text_trim(member->string) : "";
-        for (size_t i = 0; i < G_N_ELEMENTS(FIELDS); i++) {
-            if ((*key | 0x20) == *FIELDS[i].key && strcasecmp(key, FIELDS[i].key) == 0) {
-                values[i] = member;
-                break;
-            }
-        }
+        const Field *field = find_field(member->string);
+        if (field)
+            values[field - FIELDS] = member;
     }
 }
 

@@ -8,12 +8,20 @@ enum {
     CONNECT_SECONDS = 4,
     ANSWER_SECONDS = 10,
     PACKET_OVERHEAD = 64,
+    LEAST_ROOM = 1024,
 };
+
+typedef struct {
+    DbRowHandler *handler;
+    void *data;
+} Deferred;
 
 struct Db {
     MYSQL *mysql;
     const MysqlConfig *config;
     size_t room;
+    GString *deferred_sql;
+    GArray *deferred;
 };
 
 /* sql.c's quoting and the sorting of errors rely on this sql_mode. The time zone is left alone, so
@@ -99,11 +107,15 @@ Db *db_open(const MysqlConfig *config, DbPurpose purpose, GError **error)
 {
     const ServerConfig *server = &config->server;
     g_autoptr(Db) db = g_new(Db, 1);
-    *db = (Db){.mysql = mysql_init(NULL), .config = config};
+    *db = (Db){.mysql = mysql_init(NULL),
+               .config = config,
+               .room = LEAST_ROOM,
+               .deferred_sql = g_string_new(NULL),
+               .deferred = g_array_new(false, false, sizeof(Deferred))};
     set_options(db->mysql, server, purpose);
     if (mysql_real_connect(db->mysql, server->socket ? "localhost" : server->host, server->user,
                            server->password ? server->password : "", NULL, (unsigned)server->port,
-                           server->socket, 0))
+                           server->socket, CLIENT_MULTI_STATEMENTS))
         return set_up_session(db, purpose, error) ? g_steal_pointer(&db) : NULL;
 
     fail_as_server_did(db, error);
@@ -117,6 +129,8 @@ Db *db_open(const MysqlConfig *config, DbPurpose purpose, GError **error)
 void db_close(Db *db)
 {
     mysql_close(db->mysql);
+    g_string_free(db->deferred_sql, true);
+    g_array_unref(db->deferred);
     g_free(db);
 }
 
@@ -135,9 +149,59 @@ size_t db_room(const Db *db)
     return db->room;
 }
 
+static void forget_deferred(Db *db)
+{
+    g_string_truncate(db->deferred_sql, 0);
+    g_array_set_size(db->deferred, 0);
+}
+
+static bool read_rows(Db *db, const Deferred *statement, GError **error)
+{
+    g_autoptr(MYSQL_RES) result = mysql_use_result(db->mysql);
+    for (MYSQL_ROW row; result && (row = mysql_fetch_row(result));)
+        if (statement->handler && !statement->handler(row, statement->data, error))
+            return false;
+    return mysql_errno(db->mysql) == 0 || fail_as_server_did(db, error);
+}
+
+bool db_flush(Db *db, GError **error)
+{
+    bool ok = true;
+    for (guint i = 0; ok && i < db->deferred->len; i++) {
+        int status = i ? mysql_next_result(db->mysql)
+                       : mysql_real_query(db->mysql, db->deferred_sql->str, db->deferred_sql->len);
+        ok = status == 0 ? read_rows(db, &g_array_index(db->deferred, Deferred, i), error)
+                         : fail_as_server_did(db, error);
+    }
+    forget_deferred(db);
+    return ok;
+}
+
+bool db_defer(Db *db, const char *sql, DbRowHandler *handler, void *data, GError **error)
+{
+    if (db->deferred_sql->len + strlen(sql) >= db->room && !db_flush(db, error))
+        return false;
+    if (db->deferred->len)
+        g_string_append_c(db->deferred_sql, ';');
+    g_string_append(db->deferred_sql, sql);
+    g_array_append_vals(db->deferred, &(Deferred){handler, data}, 1);
+    return true;
+}
+
+bool db_each_row(Db *db, const char *sql, DbRowHandler *handler, void *data, GError **error)
+{
+    return db_defer(db, sql, handler, data, error) && db_flush(db, error);
+}
+
 bool db_run(Db *db, const char *sql, GError **error)
 {
-    return mysql_real_query(db->mysql, sql, strlen(sql)) == 0 || fail_as_server_did(db, error);
+    return db_each_row(db, sql, NULL, NULL, error);
+}
+
+bool db_rollback(Db *db, GError **error)
+{
+    forget_deferred(db);
+    return db_run(db, "ROLLBACK", error);
 }
 
 bool db_runf(Db *db, GError **error, const char *format, ...)
@@ -155,9 +219,10 @@ MYSQL_RES *db_query(Db *db, GError **error, const char *format, ...)
     va_start(args, format);
     g_autofree char *sql = g_strdup_vprintf(format, args);
     va_end(args);
-    if (!db_run(db, sql, error))
+    if (!db_flush(db, error))
         return NULL;
-    MYSQL_RES *result = mysql_store_result(db->mysql);
+    MYSQL_RES *result =
+        mysql_real_query(db->mysql, sql, strlen(sql)) == 0 ? mysql_store_result(db->mysql) : NULL;
     if (!result)
         fail_as_server_did(db, error);
     return result;
@@ -166,17 +231,6 @@ MYSQL_RES *db_query(Db *db, GError **error, const char *format, ...)
 guint64 db_changed_rows(Db *db)
 {
     return mysql_affected_rows(db->mysql);
-}
-
-bool db_each_row(Db *db, const char *sql, DbRowHandler *handler, void *data, GError **error)
-{
-    if (!db_run(db, sql, error))
-        return false;
-    g_autoptr(MYSQL_RES) result = mysql_use_result(db->mysql);
-    for (MYSQL_ROW row; result && (row = mysql_fetch_row(result));)
-        if (!handler(row, data, error))
-            return false;
-    return mysql_errno(db->mysql) == 0 || fail_as_server_did(db, error);
 }
 
 gint64 db_number(const char *value, gint64 otherwise)

@@ -42,5 +42,15 @@ guint64 db_changed_rows(Db *db);
 typedef bool DbRowHandler(MYSQL_ROW row, void *data, GError **error);
 bool db_each_row(Db *db, const char *sql, DbRowHandler *handler, void *data, GError **error);
 
+/* Sends a statement together with the next one that is run, which saves a round trip. If it
+ * fails, that one fails without having run. `handler` may be NULL. */
+bool db_defer(Db *db, const char *sql, DbRowHandler *handler, void *data, GError **error);
+
+/* Runs what is deferred. */
+bool db_flush(Db *db, GError **error);
+
+/* Also forgets what is deferred. */
+bool db_rollback(Db *db, GError **error);
+
 /* A result's value as a number; `otherwise` for NULL. */
 gint64 db_number(const char *value, gint64 otherwise);

@@ -62,7 +62,7 @@ bool ledger_load(Ledger *ledger, Txn *txn, GError **error)
         "SELECT mark_us, mark_id, applied FROM statusbridge_ledger WHERE (mark_us, mark_id) IN (",
         ")", append_mark, .keys = true, .on_result = on_entry};
     g_autoptr(GPtrArray) entries = list_entries(ledger, false);
-    return txn_bulk(txn, &SELECT, entries, ledger, error);
+    return txn_bulk(txn, &SELECT, entries, ledger, error) && db_flush(txn->db, error);
 }
 
 bool ledger_save(Ledger *ledger, Txn *txn, GError **error)

@@ -53,7 +53,7 @@ bool report_ids_drop_repeats(Txn *txn, GPtrArray *reports, GError **error)
     }
     if (rows->len == 0)
         return true;
-    if (!txn_bulk(txn, &SELECT, rows, fresh, error))
+    if (!txn_bulk(txn, &SELECT, rows, fresh, error) || !db_flush(txn->db, error))
         return false;
 
     g_ptr_array_set_size(rows, 0);

@@ -31,7 +31,8 @@ static bool find(Search search, const char *head, void (*key)(GString *, const v
                  const GPtrArray *reports, GError **error)
 {
     Bulk select = {head, ")", key, .keys = true, .on_result = on_run};
-    return txn_bulk(search.txn, &select, reports, &search, error);
+    return txn_bulk(search.txn, &select, reports,
+                    arena_copy(search.txn->arena, &search, sizeof search), error);
 }
 
 static void append_id(GString *sql, const void *row, const Txn *txn G_GNUC_UNUSED)

@@ -42,7 +42,8 @@ bool scripts_load(Txn *txn, GHashTable *scripts, GError **error)
         ")", append_id, .keys = true, .on_result = on_script};
     g_autoptr(GPtrArray) list = g_ptr_array_new();
     g_hash_table_foreach(scripts, collect, list);
-    return txn_bulk(txn, &SELECT, list, &(Loading){txn->arena, scripts}, error);
+    Loading *loading = arena_copy(txn->arena, &(Loading){txn->arena, scripts}, sizeof *loading);
+    return txn_bulk(txn, &SELECT, list, loading, error);
 }
 
 static void append_run(GString *sql, const void *row, const Txn *txn)

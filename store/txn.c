@@ -10,16 +10,18 @@ enum {
     MOST_KEYS = 400,
 };
 
+static bool on_version(MYSQL_ROW row, void *data G_GNUC_UNUSED, GError **error)
+{
+    return db_number(row[0], 0) == SCHEMA_VERSION ||
+           fail(error, ERROR_FAILED, "the schema's version has changed");
+}
+
 bool txn_begin(Txn *txn, Db *db, Zone *zone, GError **error)
 {
-    *txn = (Txn){db, zone, arena_new(), g_ptr_array_new()};
-    g_autoptr(MYSQL_RES) result =
-        db_query(db, error, "SELECT schema_version FROM statusbridge_meta WHERE id = 1 FOR UPDATE");
-    if (!result)
-        return false;
-    MYSQL_ROW row = mysql_fetch_row(result);
-    return (row && db_number(row[0], 0) == SCHEMA_VERSION) ||
-           fail(error, ERROR_FAILED, "the schema's version has changed");
+    *txn = (Txn){db, zone, arena_new(), g_ptr_array_new(), false};
+    /* MAX, so that there is a result to refuse even if the row is gone. */
+    return db_defer(db, "SELECT MAX(schema_version) FROM statusbridge_meta WHERE id = 1 FOR UPDATE",
+                    on_version, NULL, error);
 }
 
 bool txn_commit(Txn *txn, GError **error)
@@ -60,11 +62,11 @@ bool txn_bulk(Txn *txn, const Bulk *bulk, const GPtrArray *rows, void *result_da
     for (size_t done = 0, step = most; done < rows->len;) {
         size_t count = build(sql, txn, bulk, rows->pdata + done, MIN(step, rows->len - done));
         g_autoptr(GError) cause = NULL;
-        if (bulk->on_result ? db_each_row(txn->db, sql->str, bulk->on_result, result_data, &cause)
-                            : db_run(txn->db, sql->str, &cause)) {
+        if (db_defer(txn->db, sql->str, bulk->on_result, result_data, &cause) &&
+            (txn->pipelined || db_flush(txn->db, &cause))) {
             done += count;
             step = MIN(count * 2, most);
-        } else if (!bulk->on_refusal || !error_is(cause, ERROR_ROW)) {
+        } else if (txn->pipelined || !bulk->on_refusal || !error_is(cause, ERROR_ROW)) {
             g_propagate_error(error, g_steal_pointer(&cause));
             return false;
         } else if (count > 1) {

@@ -9,6 +9,10 @@ typedef struct {
     Zone *zone;
     Arena *arena;       /* holds what is loaded, until the transaction is over */
     GPtrArray *rejects; /* of Reject, which rejects_save writes */
+
+    /* For a few rows, where round trips are most of the time: statements are deferred, results
+     * are there only after db_flush, and a refused row fails the transaction with ERROR_ROW. */
+    bool pipelined;
 } Txn;
 
 /* Takes the lock that all bridges share, so that what is read next stays true until the commit,

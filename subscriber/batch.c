@@ -1,5 +1,6 @@
 #include "subscriber/batch.h"
 
+#include "lib/error.h"
 #include "lib/log.h"
 #include "store/rejects.h"
 #include "store/report_ids.h"
@@ -7,6 +8,7 @@
 
 enum {
     MOST_BYTES = 12 << 20,
+    MOST_PIPELINED = 20, /* messages */
 };
 
 typedef struct {
@@ -114,11 +116,14 @@ static void report_rejects(const Txn *txn, Vitals *vitals)
     vitals->rejected += txn->rejects->len;
 }
 
-static bool write_batch(Batch *batch, const Destination *to, BatchOutcome *outcome, GError **error)
+static bool write_batch(Batch *batch, const Destination *to, bool pipelined, BatchOutcome *outcome,
+                        GError **error)
 {
+    g_ptr_array_set_size(batch->reports, 0);
     g_auto(Txn) txn = {0};
     if (!txn_begin(&txn, to->db, to->zone, error))
         return false;
+    txn.pipelined = pipelined;
     g_autoptr(GHashTable) ledger = ledger_new();
     for (guint i = 0; i < batch->items->len; i++) {
         const Stretch *stretch = &g_array_index(batch->items, Item, i).stretch;
@@ -153,8 +158,15 @@ bool batch_apply(Spool *spool, SpoolCursor *cursor, gint64 most_messages,
                            .reports = g_ptr_array_new()};
     if (!read_spool(&batch, spool, most_messages, outcome, error))
         return false;
-    if (batch.items->len && !write_batch(&batch, destination, outcome, error))
-        return false;
+    bool pipelined = outcome->messages <= MOST_PIPELINED;
+    while (batch.items->len && !write_batch(&batch, destination, pipelined, outcome, error)) {
+        if (!pipelined || !error_is(*error, ERROR_ROW))
+            return false;
+        pipelined = false; /* to find the row */
+        g_clear_error(error);
+        if (!db_rollback(destination->db, error))
+            return false;
+    }
     *cursor = batch.end;
     return true;
 }

@@ -18,6 +18,7 @@ typedef struct {
     GHashTable *by_id;
     GPtrArray *entries;
     Entry **entry_of; /* for each report */
+    GPtrArray *found; /* the stored runs that were asked for */
 } Merge;
 
 static void find_entries(Merge *merge)
@@ -42,8 +43,9 @@ static int compare_runs(const void *first, const void *second)
                                       : strcmp(a->script_id, b->script_id);
 }
 
-static void hand_out_runs(Merge *merge, GPtrArray *found)
+static void hand_out_runs(Merge *merge)
 {
+    GPtrArray *found = merge->found;
     g_ptr_array_sort(found, compare_runs);
     for (guint i = 0; i < found->len; i++) {
         Run *run = found->pdata[i];
@@ -51,16 +53,33 @@ static void hand_out_runs(Merge *merge, GPtrArray *found)
         if (entry && (i == 0 || compare_runs(&found->pdata[i - 1], &found->pdata[i]) != 0))
             track_add_run(&entry->track, run);
     }
+    g_ptr_array_set_size(found, 0);
 }
 
-static bool load_runs_for_starts(Merge *merge, GError **error)
+/* A pipelined transaction has no answers yet, so it takes no short cut that needs one. */
+static bool may_have_runs(const Merge *merge, const Entry *entry)
+{
+    return merge->txn->pipelined || entry->track.script.position != 0;
+}
+
+/* The common case, which needs no look-up: the finish directly follows its start. */
+static bool closes_previous(const Merge *merge, const Entry *entry, const Report *finish)
+{
+    const Report *start = entry->last;
+    return !merge->txn->pipelined && !entry->track.startless && start &&
+           start->state == STATE_RUNNING && finish->schedule_time != NO_TIME &&
+           start->schedule_time == finish->schedule_time &&
+           g_strcmp0(start->step, finish->step) == 0;
+}
+
+static bool find_named_and_startless(Merge *merge, GError **error)
 {
     g_autoptr(GPtrArray) named = g_ptr_array_new();
     g_autoptr(GPtrArray) starts = g_ptr_array_new();
     for (guint i = 0; i < merge->reports->len; i++) {
         Report *report = merge->reports->pdata[i];
         Entry *entry = merge->entry_of[i];
-        if (entry->track.script.position == 0 || report->state == STATE_OTHER)
+        if (!may_have_runs(merge, entry) || report->state == STATE_OTHER)
             continue;
         if (report->run_id) {
             g_ptr_array_add(named, report);
@@ -72,42 +91,38 @@ static bool load_runs_for_starts(Merge *merge, GError **error)
     /* Twice the window, since a position is only roughly a time. */
     Position since =
         ((const Report *)merge->reports->pdata[0])->position - 2 * position_at(LATE_START_WINDOW);
-    g_autoptr(GPtrArray) found = g_ptr_array_new();
-    if (!runs_find_by_id(merge->txn, named, found, error) ||
-        !runs_find_startless(merge->txn, starts, since, found, error))
-        return false;
-    hand_out_runs(merge, found);
-    return true;
+    return runs_find_by_id(merge->txn, named, merge->found, error) &&
+           runs_find_startless(merge->txn, starts, since, merge->found, error);
 }
 
-/* The common case, which needs no look-up: the finish directly follows its start. */
-static bool closes_previous(const Entry *entry, const Report *finish)
-{
-    const Report *start = entry->last;
-    return start && start->state == STATE_RUNNING && !entry->track.startless &&
-           finish->schedule_time != NO_TIME && start->schedule_time == finish->schedule_time &&
-           g_strcmp0(start->step, finish->step) == 0;
-}
-
-static bool load_runs_for_finishes(Merge *merge, GError **error)
+static bool find_open(Merge *merge, GError **error)
 {
     g_autoptr(GPtrArray) finishes = g_ptr_array_new();
     for (guint i = 0; i < merge->reports->len; i++) {
         Report *report = merge->reports->pdata[i];
         Entry *entry = merge->entry_of[i];
-        if (entry->track.script.position == 0 || report->state == STATE_OTHER || report->run_id)
+        if (!may_have_runs(merge, entry) || report->state == STATE_OTHER || report->run_id)
             continue;
         if (report->state != STATE_RUNNING && !entry->asked_all_open &&
-            !closes_previous(entry, report)) {
+            !closes_previous(merge, entry, report)) {
             g_ptr_array_add(finishes, report);
             entry->asked_all_open = report->schedule_time == NO_TIME;
         }
         entry->last = report;
     }
-    g_autoptr(GPtrArray) found = g_ptr_array_new();
-    if (!runs_find_open(merge->txn, finishes, found, error))
+    return runs_find_open(merge->txn, finishes, merge->found, error);
+}
+
+static bool load(Merge *merge, bool history, GError **error)
+{
+    if (!scripts_load(merge->txn, merge->by_id, error) ||
+        (history && !find_named_and_startless(merge, error)))
         return false;
-    hand_out_runs(merge, found);
+    if (!merge->txn->pipelined)
+        hand_out_runs(merge);
+    if ((history && !find_open(merge, error)) || !db_flush(merge->txn->db, error))
+        return false;
+    hand_out_runs(merge);
     return true;
 }
 
@@ -145,12 +160,10 @@ bool merge_reports(Txn *txn, const GPtrArray *reports, const StatusTable *table,
     g_autoptr(GHashTable) by_id = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func((GDestroyNotify)track_clear);
     g_autofree Entry **entry_of = g_new(Entry *, reports->len);
-    Merge merge = {txn, reports, by_id, entries, entry_of};
+    g_autoptr(GPtrArray) found = g_ptr_array_new();
+    Merge merge = {txn, reports, by_id, entries, entry_of, found};
     find_entries(&merge);
-    if (!scripts_load(txn, by_id, error))
-        return false;
-    if (rules->history &&
-        !(load_runs_for_starts(&merge, error) && load_runs_for_finishes(&merge, error)))
+    if (!load(&merge, rules->history, error))
         return false;
     for (guint i = 0; i < reports->len; i++)
         track_apply(&entry_of[i]->track, reports->pdata[i], rules);

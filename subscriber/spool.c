@@ -153,7 +153,8 @@ bool spool_append(Spool *spool, const GString *record, GError **error)
     static const LZ4F_preferences_t PACKING = {
         .frameInfo = {.blockSizeID = LZ4F_max4MB,
                       .blockMode = LZ4F_blockIndependent,
-                      .contentChecksumFlag = LZ4F_contentChecksumEnabled}};
+                      .blockChecksumFlag = LZ4F_blockChecksumEnabled},
+        .compressionLevel = -8};
     GString *buffer =
         g_string_set_size(spool->packing, LZ4F_compressFrameBound(record->len, &PACKING));
     size_t size = LZ4F_compressFrame(buffer->str, buffer->len, record->str, record->len, &PACKING);

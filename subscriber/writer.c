@@ -9,6 +9,8 @@
 #include "subscriber/batch.h"
 #include "subscriber/retention.h"
 
+#include <malloc.h>
+
 /* With db.c's time for an answer, this finds a dead link within 15 s. */
 #define PING_INTERVAL (3 * G_TIME_SPAN_SECOND)
 #define PEER_POLL (200 * G_TIME_SPAN_MILLISECOND)
@@ -163,6 +165,7 @@ static bool work(Writer *writer, bool *done, GError **error)
         return prune(writer, error);
     if (g_get_monotonic_time() >= writer->used_at + PING_INTERVAL) {
         writer->used_at = g_get_monotonic_time();
+        malloc_trim(0); /* what a burst has left */
         return db_run(writer->to.db, "DO 0", error);
     }
     if (outcome.waiting)
@@ -200,6 +203,9 @@ void writer_run(Mailbox *mailbox, Spool *spool, Vitals *vitals)
                      .to = {.standing = &writer.standing, .vitals = vitals},
                      .bound = LARGEST_BATCH,
                      .retry.server = "MySQL"};
+    /* Else each large batch would hand its memory back, and the next one fault it in again. */
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    mallopt(M_MMAP_THRESHOLD, 2 << 20);
     configure(&writer, mailbox_take_config(mailbox));
     writer.standing.bridge_id = bridge_id(&writer.config->bridge);
     for (bool done = false; !done;) {
@@ -209,8 +215,7 @@ void writer_run(Mailbox *mailbox, Spool *spool, Vitals *vitals)
         g_autoptr(GError) error = NULL;
         if (work(&writer, &done, &error))
             continue;
-        if (!writer.to.db || !error_is(error, ERROR_BUSY) ||
-            !db_run(writer.to.db, "ROLLBACK", NULL))
+        if (!writer.to.db || !error_is(error, ERROR_BUSY) || !db_rollback(writer.to.db, NULL))
             disconnect(&writer);
         vitals->mysql_up = false;
         rest(&writer, retry_failed(&writer.retry, error));
