@@ -60,7 +60,7 @@ static bool is_exact_integer(double number)
 static bool loses_digits(const cJSON *object)
 {
     for (const cJSON *member = object->child; member; member = member->next)
-        if (cJSON_IsNumber(member) && !is_exact_integer(member->valuedouble))
+        if (member->type == cJSON_Number && !is_exact_integer(member->valuedouble))
             return true;
     return false;
 }

@@ -62,22 +62,20 @@ G_GNUC_PRINTF(2, 3) static void add_fault(const ReportDecoder *decoder, const ch
 
 static bool is_utf8(const char *text)
 {
-    size_t size = strlen(text);
-    char bits = 0;
-    for (size_t i = 0; i < size; i++)
-        bits |= text[i];
-    return !(bits & 0x80) || g_utf8_validate_len(text, size, NULL);
+    while ((signed char)*text > 0)
+        text++;
+    return !*text || g_utf8_validate(text, -1, NULL);
 }
 
 /* A value as valid UTF-8 in scratch memory; NULL if it has none. */
 static char *value_text(const Field *field, const cJSON *value, const ReportDecoder *decoder)
 {
-    if (cJSON_IsNumber(value)) {
+    if (value->type == cJSON_Number) {
         char digits[24];
         snprintf(digits, sizeof digits, "%" PRId64, (gint64)value->valuedouble);
         return arena_strdup(decoder->scratch, digits);
     }
-    if (!cJSON_IsString(value)) {
+    if (value->type != cJSON_String) {
         if (!cJSON_IsNull(value))
             add_fault(decoder, "%s is neither text nor a number", field->key);
         return NULL;
@@ -162,6 +160,21 @@ static void find_values(const cJSON *object, const cJSON *values[G_N_ELEMENTS(FI
         if (field)
             values[field - FIELDS] = member;
     }
+}
+
+Report *report_copy(const Report *report, Arena *arena)
+{
+    if (!report)
+        return NULL;
+    Report *copy = arena_copy(arena, report, sizeof *report);
+    for (const Field *field = FIELDS; field < FIELDS + G_N_ELEMENTS(FIELDS); field++) {
+        const char **text = (const char **)((char *)copy + field->offset);
+        if (field->kind <= FIELD_OUTPUT)
+            *text = arena_strdup(arena, *text);
+    }
+    copy->schedule_text = arena_strdup(arena, report->schedule_text);
+    copy->payload = arena_copy(arena, report->payload, report->payload_size);
+    return copy;
 }
 
 bool report_decode(Report *report, const ReportDecoder *decoder)

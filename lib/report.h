@@ -53,6 +53,9 @@ typedef struct {
     Position position;
 } Report;
 
+/* A copy that borrows nothing. Passes NULL through. */
+Report *report_copy(const Report *report, Arena *arena);
+
 /* What decoding needs; one thread at a time. */
 typedef struct {
     Zone *zone;

@@ -64,7 +64,7 @@ static bool take_in(Adoption *adoption, GError **error)
         g_hash_table_insert(by_id, id, script);
         g_ptr_array_add(scripts, script);
     }
-    if (!scripts_load(&txn, by_id, error))
+    if (!scripts_load(&txn, scripts, by_id, error))
         return false;
 
     for (guint i = 0; i < scripts->len; i++) {

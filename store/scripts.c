@@ -29,21 +29,14 @@ static bool on_script(MYSQL_ROW row, void *data, GError **error G_GNUC_UNUSED)
     return true;
 }
 
-static void collect(void *id G_GNUC_UNUSED, void *script, void *list)
-{
-    g_ptr_array_add(list, script);
-}
-
-bool scripts_load(Txn *txn, GHashTable *scripts, GError **error)
+bool scripts_load(Txn *txn, const GPtrArray *scripts, GHashTable *by_id, GError **error)
 {
     static const Bulk SELECT = {
         "SELECT script_id, exec_us, report_position, " RUN_FACTS_TO_READ
         " FROM statusbridge_scripts FORCE INDEX (PRIMARY) WHERE script_id IN (",
         ")", append_id, .keys = true, .on_result = on_script};
-    g_autoptr(GPtrArray) list = g_ptr_array_new();
-    g_hash_table_foreach(scripts, collect, list);
-    Loading *loading = arena_copy(txn->arena, &(Loading){txn->arena, scripts}, sizeof *loading);
-    return txn_bulk(txn, &SELECT, list, loading, error);
+    Loading *loading = arena_copy(txn->arena, &(Loading){txn->arena, by_id}, sizeof *loading);
+    return txn_bulk(txn, &SELECT, scripts, loading, error);
 }
 
 static void append_run(GString *sql, const void *row, const Txn *txn)

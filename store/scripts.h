@@ -11,8 +11,8 @@ typedef struct {
     const Report *shown; /* set if the row is to show another report */
 } Script;
 
-/* Fills in the stored facts of `scripts`, a table from id to Script. */
-bool scripts_load(Txn *txn, GHashTable *scripts, GError **error);
+/* Fills in the stored facts of `scripts`. `by_id` must find each of them. */
+bool scripts_load(Txn *txn, const GPtrArray *scripts, GHashTable *by_id, GError **error);
 
 /* Writes those that have a report to show or a changed run. */
 bool scripts_save(Txn *txn, const GPtrArray *scripts, GError **error);

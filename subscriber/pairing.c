@@ -24,6 +24,7 @@ void track_clear(Track *track)
     g_clear_pointer(&track->open, g_ptr_array_unref);
     g_clear_pointer(&track->startless, g_ptr_array_unref);
     g_clear_pointer(&track->by_id, g_hash_table_unref);
+    memset(&track->asked, 0, sizeof track->asked);
 }
 
 void track_add_run(Track *track, Run *run)

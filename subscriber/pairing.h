@@ -8,11 +8,17 @@
 
 /* A script, with those of its runs that the reports at hand could belong to. */
 typedef struct {
-    Script script;
+    Script script;        /* first, so that a Track can be passed as a Script */
     GPtrArray *runs;      /* all of them */
     GPtrArray *open;      /* those without a run_id that wait for a finish, by position */
     GPtrArray *startless; /* those without a run_id that have had no start, by position */
     GHashTable *by_id;
+
+    struct {
+        const Report *last; /* the script's previous start or finish */
+        bool startless;
+        bool all_open;
+    } asked; /* lookup.c's notes */
 } Track;
 
 typedef struct {
@@ -21,6 +27,7 @@ typedef struct {
     Position horizon; /* see vitals_horizon */
 } PairingRules;
 
+/* Forgets all but the script. */
 void track_clear(Track *track);
 
 /* Tells the track of stored runs, which must come sorted by position. */

@@ -17,7 +17,7 @@
 #define PRUNE_PAUSE (20 * G_TIME_SPAN_MILLISECOND)
 
 enum {
-    LARGEST_BATCH = 50000,
+    LARGEST_BOUND = 30000,
     SMALLEST_BOUND = 100,
 };
 
@@ -31,7 +31,7 @@ typedef struct {
     bool adopted;
 
     SpoolCursor cursor;
-    gint64 bound; /* messages in a batch */
+    gint64 bound; /* messages in a slice */
     Retention retention;
     PruneCursor pruning;
     Retry retry;
@@ -138,7 +138,7 @@ static bool apply_batch(Writer *writer, BatchOutcome *outcome, GError **error)
         spool_set_applied(writer->spool, writer->cursor.record);
     }
     if (outcome->full)
-        writer->bound = MIN(writer->bound * 2, LARGEST_BATCH);
+        writer->bound = MIN(writer->bound * 2, LARGEST_BOUND);
     spool_release(writer->spool,
                   retention_advance(&writer->retention, writer->cursor.record, writer->used_at));
     /* Going over applied records proves nothing yet: a read-only server allows that too. */
@@ -201,7 +201,7 @@ void writer_run(Mailbox *mailbox, Spool *spool, Vitals *vitals)
     Writer writer = {.mailbox = mailbox,
                      .spool = spool,
                      .to = {.standing = &writer.standing, .vitals = vitals},
-                     .bound = LARGEST_BATCH,
+                     .bound = LARGEST_BOUND,
                      .retry.server = "MySQL"};
     /* Else each large batch would hand its memory back, and the next one fault it in again. */
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
