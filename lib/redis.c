@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 enum {
-    RECEIVE_SIZE = 256 * 1024,
     /* hiredis moves all its unread bytes after every few replies, so it is fed little at a time. */
     FEED_SIZE = 8 * 1024,
 };
@@ -53,7 +52,7 @@ Redis *redis_open(const RedisConfig *config, gint64 deadline, GError **error)
         *redis = (Redis){.fd = fd,
                          .reader = redisReaderCreate(),
                          .queued = g_string_new(NULL),
-                         .received = g_malloc(RECEIVE_SIZE)};
+                         .received = g_malloc(REDIS_RECEIVE_SIZE)};
         if (log_in(redis, &config->server, deadline, error))
             return g_steal_pointer(&redis);
     }
@@ -137,7 +136,7 @@ int redis_fd(const Redis *redis)
 gssize redis_receive(Redis *redis, GError **error)
 {
     g_assert(redis->fed_size == redis->received_size);
-    gssize size = recv(redis->fd, redis->received, RECEIVE_SIZE, 0);
+    gssize size = recv(redis->fd, redis->received, REDIS_RECEIVE_SIZE, 0);
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return 0;
     if (size <= 0) {

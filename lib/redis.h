@@ -31,7 +31,9 @@ bool redis_check(const redisReply *reply, GError **error);
 
 int redis_fd(const Redis *redis);
 
-/* Reads what has arrived, up to a bound. Returns the number of bytes, or -1. */
+#define REDIS_RECEIVE_SIZE (256 * 1024)
+
+/* Reads what has arrived, up to that size. Returns the number of bytes, or -1. */
 gssize redis_receive(Redis *redis, GError **error);
 
 /* Takes the next complete reply of those received; *reply is NULL if there is none. */

@@ -12,12 +12,14 @@
 
 #define JOIN_TIME (4 * G_TIME_SPAN_SECOND)
 #define LEAVE_TIME (1500 * G_TIME_SPAN_MILLISECOND)
+#define BURST_PAUSE (G_TIME_SPAN_MILLISECOND / 2)
 #define TICK G_TIME_SPAN_SECOND
 #define TICK_WHILE_DROPPING (10 * G_TIME_SPAN_MILLISECOND)
 
 enum {
     /* Silence is counted in ticks, so that a process that was frozen does not blame the link. */
     MOST_SILENT_TICKS = 10,
+    BURST_SIZE = 8 * 1024,
 };
 
 struct Listener {
@@ -170,6 +172,9 @@ static bool receive(Listener *listener, GError **error)
         listener->silent_ticks = 0;
     bool whole = size >= 0 && pushes_drain(&listener->pushes, listener->redis, error);
     recorder_flush(listener->recorder);
+    /* In a burst, a moment's pause makes for fewer and larger records, at much less cost. */
+    if (size >= BURST_SIZE && size < REDIS_RECEIVE_SIZE)
+        g_usleep(BURST_PAUSE);
     return whole;
 }
 

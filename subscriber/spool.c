@@ -54,7 +54,7 @@ static bool open_file(Spool *spool, GError **error)
 /* Starts an empty file. The old one is kept as `new_path`, or deleted if that is NULL. */
 static bool replace_file(Spool *spool, const char *new_path, GError **error)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spool->replace_lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spool->replace_lock);
     g_clear_pointer(&spool->file, spool_file_close);
     static const char *const ENDINGS[] = {"-wal", "-shm", ""};
     for (size_t i = 0; i < G_N_ELEMENTS(ENDINGS); i++) {
@@ -134,7 +134,7 @@ static bool make_room(Spool *spool)
 
 static bool append_packed(Spool *spool, PackedRecord *record, GError **error)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spool->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spool->lock);
     if (!spool->file && !open_file(spool, error))
         return false;
     record->id = spool->last + 1;
@@ -197,7 +197,7 @@ char *spool_read(Spool *spool, gint64 *id, size_t *size, GError **error)
         *id = record.id;
         *size = record.size;
     } else if (*error) {
-        g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spool->lock);
+        G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spool->lock);
         recover(spool, error);
     }
     return bytes;
@@ -215,7 +215,7 @@ void spool_release(Spool *spool, gint64 through)
 
 void spool_set_limit(Spool *spool, gint64 bytes)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spool->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spool->lock);
     spool->limit = bytes;
     if (spool->file)
         spool_file_set_limit(spool->file, bytes);
@@ -224,7 +224,7 @@ void spool_set_limit(Spool *spool, gint64 bytes)
 /* Returns whether there may be more. */
 static bool delete_some(Spool *spool, gint64 through)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spool->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spool->lock);
     if (!spool->file || spool_file_delete_some(spool->file, through, NULL) <= 0)
         return false;
     spool_file_shrink(spool->file);
@@ -242,7 +242,7 @@ void spool_tend(Spool *spool)
     }
     if (spool->synced != spool->last) {
         spool->synced = spool->last;
-        g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spool->replace_lock);
+        G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spool->replace_lock);
         spool_file_sync(spool->path);
     }
 }
