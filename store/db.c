@@ -54,7 +54,8 @@ static const struct {
 static bool fail_as_server_did(Db *db, GError **error)
 {
     unsigned number = mysql_errno(db->mysql);
-    ErrorCode code = ERROR_FAILED;
+    /* A trigger may signal any number, but its class is the one for users' own errors. */
+    ErrorCode code = g_str_has_prefix(mysql_sqlstate(db->mysql), "45") ? ERROR_ROW : ERROR_FAILED;
     for (size_t i = 0; i < G_N_ELEMENTS(ERROR_CLASSES); i++)
         for (const unsigned *listed = ERROR_CLASSES[i].numbers; *listed; listed++)
             if (*listed == number)
