@@ -48,25 +48,30 @@ endfunction()
 add_folder(lib PkgConfig::BASE)
 add_folder(store lib PkgConfig::MYSQL)
 add_folder(subscriber store PkgConfig::SPOOL)
+add_folder(reporter lib)
 embed(store SQL_001_TABLES schema/001_tables.sql)
 embed(store SQL_STATUS_TABLE schema/status_table.sql)
 embed(subscriber LUA_MARK subscriber/mark.lua)
+embed(subscriber LUA_AUDIT subscriber/audit.lua)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(statusbridge ${cli_sources})
 target_compile_definitions(statusbridge PRIVATE STATUSBRIDGE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(statusbridge PRIVATE subscriber PkgConfig::SYSTEMD)
+target_link_libraries(statusbridge PRIVATE subscriber reporter PkgConfig::SYSTEMD)
 
 install(TARGETS statusbridge)
 install(FILES ini/statusbridge.ini ini/full.ini DESTINATION ${CMAKE_INSTALL_DATADIR}/statusbridge)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
-# The unit names the program's path, which `cmake --install --prefix` can still change.
-install(CODE "
-  set(BINDIR \"${CMAKE_INSTALL_BINDIR}\")
-  get_filename_component(BINDIR \"\${BINDIR}\" ABSOLUTE BASE_DIR \"\${CMAKE_INSTALL_PREFIX}\")
-  configure_file(\"${PROJECT_SOURCE_DIR}/systemd/statusbridge.service.in\"
-                 \"${PROJECT_BINARY_DIR}/statusbridge.service\" @ONLY)")
-install(FILES ${PROJECT_BINARY_DIR}/statusbridge.service DESTINATION lib/systemd/system)
+# Services name the program's path, which `cmake --install --prefix` can still change.
+foreach(service statusbridge.service statusbridge-flush@.service)
+  install(CODE "
+    set(BINDIR \"${CMAKE_INSTALL_BINDIR}\")
+    get_filename_component(BINDIR \"\${BINDIR}\" ABSOLUTE BASE_DIR \"\${CMAKE_INSTALL_PREFIX}\")
+    configure_file(\"${PROJECT_SOURCE_DIR}/systemd/${service}.in\"
+                   \"${PROJECT_BINARY_DIR}/${service}\" @ONLY)")
+  install(FILES ${PROJECT_BINARY_DIR}/${service} DESTINATION lib/systemd/system)
+endforeach()
+install(FILES systemd/statusbridge-flush@.timer DESTINATION lib/systemd/system)
 
 if(STATUSBRIDGE_TESTS)
   enable_testing()

@@ -3,6 +3,7 @@
 #include "lib/error.h"
 #include "store/rights.h"
 #include "subscriber/listener.h"
+#include "subscriber/stream_probe.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -38,7 +39,12 @@ static bool check_redis(const Config *config, GError **error)
     g_autofree char *channels = g_strjoinv(", ", config->redis.channels);
     g_autofree char *address = server_address(&config->redis.server);
     command_say(OK, "Redis: can subscribe to %s at %s", channels, address);
-    return true;
+    if (config->redis.passive)
+        return true;
+    g_autofree char *durability = stream_probe(&config->redis, error);
+    if (durability)
+        command_say(OK, "Redis: can read the stream %s; %s", config->redis.stream, durability);
+    return durability != NULL;
 }
 
 static bool note_table_limits(Db *db, GError **error)
@@ -94,8 +100,7 @@ int command_check(const Command *command, char **arguments)
         {0},
     };
     g_autoptr(GError) error = NULL;
-    g_autoptr(Config) config =
-        command_prepare(command, arguments, options, SECRET_REDIS | SECRET_MYSQL, &error);
+    g_autoptr(Config) config = command_prepare(command, arguments, options, PART_ALL, &error);
     if (!config)
         return command_fail(error);
     command_say(OK, "configuration: %s", config->path ? config->path : "no file, so the defaults");

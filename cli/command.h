@@ -15,15 +15,40 @@ struct Command {
     const char *name;
     const char *summary;
     int (*run)(const Command *command, char **arguments);
+    const char *operands; /* for the help; NULL if it takes none */
+    unsigned fewest_operands, most_operands;
 };
 
 int command_subscribe(const Command *command, char **arguments);
 int command_migrate(const Command *command, char **arguments);
 int command_check(const Command *command, char **arguments);
+int command_run(const Command *command, char **arguments);
+int command_publish(const Command *command, char **arguments);
+int command_flush(const Command *command, char **arguments);
 
-/* Parses -c, --help and `options`, which may be NULL, and loads the configuration. */
+/* An option whose value is taken as bytes, whatever the locale. */
+#define TEXT_OPTION(name, target, help, value)                                                     \
+    {                                                                                              \
+        name, 0, 0, G_OPTION_ARG_FILENAME, target, help, value                                     \
+    }
+
+typedef struct {
+    char *config_path;
+    char **operands;
+} Call;
+
+/* Parses -c, --help and `options`, which may be NULL. */
+bool command_parse(const Command *command, char **arguments, const GOptionEntry *options,
+                   Call *call, GError **error);
+void call_clear(Call *call);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Call, call_clear)
+
+/* Parses as above, and loads the configuration. */
 Config *command_prepare(const Command *command, char **arguments, const GOptionEntry *options,
-                        Secrets secrets, GError **error);
+                        Parts parts, GError **error);
+
+/* Prints one line on standard error. */
+void command_complain(const char *line);
 
 /* Prints the error and returns the exit code for it. */
 int command_fail(const GError *error);

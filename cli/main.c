@@ -6,10 +6,16 @@
 #include <string.h>
 
 static const Command COMMANDS[] = {
-    {"subscribe", "Run the bridge from Redis to MySQL", command_subscribe},
+    {"subscribe", "Run the bridge from Redis to MySQL", .run = command_subscribe},
     {"migrate", "Create or upgrade the tables, and adopt an existing status table",
-     command_migrate},
-    {"check", "Validate the configuration, try both servers, and say what to mend", command_check},
+     .run = command_migrate},
+    {"check", "Validate the configuration, try both servers, and say what to mend",
+     .run = command_check},
+    {"run", "Run a command, and report its start and its end", command_run,
+     "--id ID -- COMMAND [ARGUMENT...]", 1, G_MAXUINT},
+    {"publish", "Send one report", command_publish,
+     "ID NAME SCHEDULE_TIME PLATFORM STATUS [TIME_KEY]", 5, 6},
+    {"flush", "Send the reports that wait in this user's outbox", .run = command_flush},
 };
 
 static void print_usage(FILE *stream)

@@ -47,7 +47,7 @@ int command_migrate(const Command *command, char **arguments)
         {0},
     };
     g_autoptr(GError) error = NULL;
-    g_autoptr(Config) config = command_prepare(command, arguments, options, SECRET_MYSQL, &error);
+    g_autoptr(Config) config = command_prepare(command, arguments, options, PART_MYSQL, &error);
     if (!config)
         return command_fail(error);
 

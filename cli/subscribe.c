@@ -9,8 +9,6 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
-#define SECRETS (SECRET_REDIS | SECRET_MYSQL)
-
 typedef struct {
     const Config *first_config;
     Bridge *bridge;
@@ -28,7 +26,7 @@ static gboolean on_reload(void *data)
     Service *service = data;
     sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, g_get_monotonic_time());
     g_autoptr(GError) error = NULL;
-    g_autoptr(Config) config = config_load(service->first_config->path, SECRETS, &error);
+    g_autoptr(Config) config = config_load(service->first_config->path, PART_ALL, &error);
     if (config) {
         if (!g_str_equal(config->bridge.state_dir, service->first_config->bridge.state_dir))
             log_warning("a new state_dir takes effect only after a restart");
@@ -68,7 +66,7 @@ static gboolean announce_when_ready(void *data)
 int command_subscribe(const Command *command, char **arguments)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Config) config = command_prepare(command, arguments, NULL, SECRETS, &error);
+    g_autoptr(Config) config = command_prepare(command, arguments, NULL, PART_ALL, &error);
     if (!config)
         return command_fail(error);
 

@@ -5,15 +5,22 @@
 #include "lib/ini_file.h"
 #include "lib/text.h"
 
+#include <errno.h>
 #include <string.h>
-
-#define SYSTEM_FILE "/etc/statusbridge/statusbridge.ini"
+#include <unistd.h>
 
 typedef struct {
     Config *config;
+    Parts parts;
     const char *folder;
     GHashTable *lines; /* ConfigKey to the line that set it */
 } Loader;
+
+static bool is_used(const char *section, Parts parts)
+{
+    return (parts & PART_MYSQL) ||
+           (strcmp(section, "mysql") != 0 && strcmp(section, "bridge") != 0);
+}
 
 static bool check_section(const char *section, GError **error)
 {
@@ -42,6 +49,9 @@ static const ConfigKey *find_key(const char *section, const char *name, GError *
             nearest = key;
     if (remoteness(nearest, section, name) == 0)
         return nearest;
+    /* What looks like no key may be a password that has slipped onto a line of its own. */
+    if (strlen(name) > 24 || strpbrk(name, "0123456789+/"))
+        name = "...";
     fail(error, ERROR_USAGE, "unknown key `%s` in [%s]; the nearest is `%s` in [%s]", name, section,
          nearest->name, nearest->section);
     return NULL;
@@ -53,6 +63,8 @@ static bool on_entry(const IniEntry *entry, void *data, GError **error)
     g_autofree char *section = g_ascii_strdown(entry->section, -1);
     if (!entry->key)
         return check_section(section, error);
+    if (!is_used(section, loader->parts))
+        return true;
     const ConfigKey *key = find_key(section, entry->key, error);
     if (!key)
         return false;
@@ -70,13 +82,14 @@ static bool on_entry(const IniEntry *entry, void *data, GError **error)
     return false;
 }
 
-static bool apply_environment(Config *config, GError **error)
+static bool apply_environment(Config *config, Parts parts, GError **error)
 {
     for (const ConfigKey *key = CONFIG_KEYS; key->name; key++) {
         g_autofree char *lower = g_strdup_printf("statusbridge_%s_%s", key->section, key->name);
         g_autofree char *variable = g_ascii_strup(lower, -1);
         const char *text = g_getenv(variable);
-        if (text && !config_key_set(key, config, text, NULL, error)) {
+        if (text && is_used(key->section, parts) &&
+            !config_key_set(key, config, text, NULL, error)) {
             g_prefix_error(error, "%s: ", variable);
             return false;
         }
@@ -107,33 +120,42 @@ static bool read_password(ServerConfig *server, const char *section, const char 
     return true;
 }
 
-static bool read_all(Config *config, Secrets secrets, GError **error)
+static bool read_all(Config *config, Parts parts, GError **error)
 {
     g_autofree char *file = config->path ? g_canonicalize_filename(config->path, NULL) : NULL;
     g_autofree char *folder = file ? g_path_get_dirname(file) : NULL;
     g_autoptr(GHashTable) lines = g_hash_table_new(NULL, NULL);
-    Loader loader = {config, folder, lines};
+    Loader loader = {config, parts, folder, lines};
     return (!file || ini_file_read(config->path, on_entry, &loader, error)) &&
-           apply_environment(config, error) &&
-           (!(secrets & SECRET_REDIS) ||
+           apply_environment(config, parts, error) &&
+           (!(parts & PART_REDIS) ||
             read_password(&config->redis.server, "redis", folder, error)) &&
-           (!(secrets & SECRET_MYSQL) ||
-            read_password(&config->mysql.server, "mysql", folder, error));
+           (!(parts & PART_MYSQL) || read_password(&config->mysql.server, "mysql", folder, error));
 }
 
-Config *config_load(const char *path, Secrets secrets, GError **error)
+const char *config_find(const char *path)
 {
     if (!path)
         path = g_getenv("STATUSBRIDGE_CONFIG");
-    if (!path || !*path)
-        path = g_file_test(SYSTEM_FILE, G_FILE_TEST_EXISTS) ? SYSTEM_FILE : NULL;
+    if (path && *path)
+        return path;
+    /* A file that this user cannot see is not the same as none. */
+    return access(CONFIG_FILE, F_OK) == 0 || errno != ENOENT ? CONFIG_FILE : NULL;
+}
 
+Config *config_load(const char *path, Parts parts, GError **error)
+{
     g_autoptr(Config) config = g_atomic_rc_box_new0(Config);
-    config->path = g_strdup(path);
+    config->path = g_strdup(config_find(path));
     for (const ConfigKey *key = CONFIG_KEYS; key->name; key++)
         if (key->fallback && !config_key_set(key, config, key->fallback, NULL, error))
             return NULL;
-    return read_all(config, secrets, error) ? g_steal_pointer(&config) : NULL;
+    if (!read_all(config, parts, error))
+        return NULL;
+    /* So that set-ups with different channels share no stream either. */
+    if (!config->redis.stream)
+        config->redis.stream = g_strconcat(config->redis.channels[0], ":stream", NULL);
+    return g_steal_pointer(&config);
 }
 
 Config *config_ref(Config *config)
@@ -160,6 +182,11 @@ bool config_section_equal(const Config *a, const Config *b, const char *section)
         if (strcmp(key->section, section) == 0 && !config_key_equal(key, a, b))
             return false;
     return true;
+}
+
+char *stream_address(const RedisConfig *redis)
+{
+    return g_strdup_printf("%d/%s", (int)redis->db, redis->stream);
 }
 
 char *server_address(const ServerConfig *server)

@@ -10,16 +10,18 @@
 #define AT(member) offsetof(Config, member)
 
 const ConfigKey CONFIG_KEYS[] = {
-    {"redis", "host", KEY_TEXT, AT(redis.server.host), .fallback = "127.0.0.1"},
+    {"redis", "host", KEY_HOST, AT(redis.server.host), .fallback = "127.0.0.1"},
     {"redis", "port", KEY_NUMBER, AT(redis.server.port), "6379", "1", "65535"},
     {"redis", "socket", KEY_PATH, AT(redis.server.socket), .fallback = NULL},
     {"redis", "user", KEY_TEXT, AT(redis.server.user), .fallback = NULL},
     {"redis", "password", KEY_SECRET, AT(redis.server.password), .fallback = NULL},
     {"redis", "password_file", KEY_TEXT, AT(redis.server.password_file), .fallback = NULL},
     {"redis", "channel", KEY_LIST, AT(redis.channels), .fallback = "script_status"},
+    {"redis", "db", KEY_NUMBER, AT(redis.db), "0", "0", "65535"},
+    {"redis", "stream", KEY_NAME, AT(redis.stream), .fallback = NULL},
     {"redis", "passive", KEY_SWITCH, AT(redis.passive), .fallback = "no"},
 
-    {"mysql", "host", KEY_TEXT, AT(mysql.server.host), .fallback = "127.0.0.1"},
+    {"mysql", "host", KEY_HOST, AT(mysql.server.host), .fallback = "127.0.0.1"},
     {"mysql", "port", KEY_NUMBER, AT(mysql.server.port), "3306", "1", "65535"},
     {"mysql", "socket", KEY_PATH, AT(mysql.server.socket), .fallback = NULL},
     {"mysql", "user", KEY_TEXT, AT(mysql.server.user), .fallback = "statusbridge"},
@@ -33,6 +35,11 @@ const ConfigKey CONFIG_KEYS[] = {
     {"bridge", "history", KEY_SWITCH, AT(bridge.history), .fallback = "yes"},
     {"bridge", "history_keep", KEY_DURATION, AT(bridge.history_keep), "90d", "1s", "36500d"},
     {"bridge", "spool_limit", KEY_SIZE, AT(bridge.spool_limit), "1GB", "128KB", "1TB"},
+
+    {"reporter", "outbox_dir", KEY_PATH, AT(reporter.outbox_dir), .fallback = NULL},
+    {"reporter", "outbox_limit", KEY_SIZE, AT(reporter.outbox_limit), "64MB", "4KB", "1GB"},
+    {"reporter", "stream_limit", KEY_NUMBER, AT(reporter.stream_limit), "100000", "1", "100000000"},
+    {"reporter", "heartbeat", KEY_DURATION, AT(reporter.heartbeat), "30s", "100ms", "30s"},
     {0},
 };
 
@@ -50,7 +57,9 @@ static bool set_text(const ConfigKey *key, char **target, const char *text, cons
             return fail(error, ERROR_USAGE, "`%s` is not an IANA zone such as Asia/Shanghai", text);
     }
     if (key->kind == KEY_NAME && g_utf8_strlen(text, -1) > 64)
-        return fail(error, ERROR_USAGE, "MySQL's names have at most 64 characters");
+        return fail(error, ERROR_USAGE, "a name has at most 64 characters");
+    if (key->kind == KEY_HOST && strpbrk(text, "@/")) /* not quoted: a URL may hold a password */
+        return fail(error, ERROR_USAGE, "it must be a name or an address, not a URL or a path");
     *target = key->kind == KEY_PATH ? g_canonicalize_filename(text, folder) : g_strdup(text);
     return true;
 }

@@ -5,9 +5,10 @@
 
 typedef enum {
     KEY_TEXT,
+    KEY_HOST,
     KEY_SECRET, /* taken whole, and never shown */
     KEY_PATH,   /* relative to the file that names it */
-    KEY_NAME,   /* of a database or table */
+    KEY_NAME,   /* of a database, table or stream */
     KEY_ZONE,
     KEY_LIST,
     KEY_SWITCH,

@@ -61,6 +61,16 @@ Redis *redis_open(const RedisConfig *config, gint64 deadline, GError **error)
     return NULL;
 }
 
+Redis *redis_open_db(const RedisConfig *config, gint64 deadline, GError **error)
+{
+    g_autoptr(Redis) redis = redis_open(config, deadline, error);
+    if (!redis || config->db == 0)
+        return g_steal_pointer(&redis);
+    redis_queue(redis, "SELECT %d", (int)config->db);
+    g_autoptr(redisReply) reply = redis_reply(redis, deadline, error);
+    return reply ? g_steal_pointer(&redis) : NULL;
+}
+
 void redis_close(Redis *redis)
 {
     close(redis->fd);

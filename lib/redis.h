@@ -15,6 +15,9 @@ Redis *redis_open(const RedisConfig *config, gint64 deadline, GError **error);
 void redis_close(Redis *redis);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Redis, redis_close)
 
+/* Also selects the configured database. */
+Redis *redis_open_db(const RedisConfig *config, gint64 deadline, GError **error);
+
 /* Adds a command, in redisCommand's format, to those that redis_flush will send at once. */
 void redis_queue(Redis *redis, const char *format, ...);
 void redis_queue_words(Redis *redis, const char **words, size_t count);

@@ -48,6 +48,11 @@ static const Field FIELDS[] = {
     {KEY("exit_code"), FIELD_NUMBER, offsetof(Report, exit_code), 0},
     {KEY("attempt"), FIELD_NUMBER, offsetof(Report, attempt), 0},
     {KEY("output"), FIELD_OUTPUT, offsetof(Report, output), REPORT_OUTPUT_SIZE},
+    /* These two replace the ones above. */
+    {KEY("start_epoch"), FIELD_TIME, offsetof(Report, start_time), 0},
+    {KEY("finish_epoch"), FIELD_TIME, offsetof(Report, finish_time), 0},
+    {KEY("redis_time"), FIELD_TIME, offsetof(Report, redis_time), 0},
+    {KEY("in_stream"), FIELD_TEXT, offsetof(Report, in_stream), REPORT_NAME_LENGTH},
 };
 
 G_GNUC_PRINTF(2, 3) static void add_fault(const ReportDecoder *decoder, const char *format, ...)
@@ -172,6 +177,8 @@ Report *report_copy(const Report *report, Arena *arena)
         if (field->kind <= FIELD_OUTPUT)
             *text = arena_strdup(arena, *text);
     }
+    copy->earlier = NULL;
+    copy->faults = NULL;
     copy->schedule_text = arena_strdup(arena, report->schedule_text);
     copy->payload = arena_copy(arena, report->payload, report->payload_size);
     return copy;

@@ -15,6 +15,9 @@ enum {
     REPORT_NAME_LENGTH = 255,
 };
 
+/* On the stream and with a run_id, this status only says that the run is still alive. */
+#define STATUS_HEARTBEAT "heartbeat"
+
 /* An exit code, attempt or count that is not known. */
 #define NO_NUMBER G_MININT64
 
@@ -27,7 +30,7 @@ static inline Position position_at(Instant instant)
 }
 
 /* Text is trimmed, valid UTF-8 within its limit, and NULL where it was absent or empty. */
-typedef struct {
+typedef struct Report {
     const char *script_id;
     const char *status;
     const char *script_name;
@@ -44,6 +47,8 @@ typedef struct {
     gint64 exit_code;
     gint64 attempt;
     State state;
+    const char *in_stream; /* of a copy on the channel: the stream that holds the report */
+    Instant redis_time;    /* when it was made, by Redis's clock */
 
     /* The message itself, which the caller of report_decode fills in. */
     const char *payload; /* borrowed; of a message past REPORT_MAX_SIZE, only the beginning */
@@ -51,9 +56,15 @@ typedef struct {
     size_t sent_size;
     Instant made_at;
     Position position;
+
+    /* What the bridge works out. */
+    Position latest_position; /* where it might as well stand, for all that is known */
+    bool heartbeat;
+    const char *faults;
+    const struct Report *earlier; /* what the script's row would have shown before it */
 } Report;
 
-/* A copy that borrows nothing. Passes NULL through. */
+/* A copy that borrows nothing, and has no `earlier`. Passes NULL through. */
 Report *report_copy(const Report *report, Arena *arena);
 
 /* What decoding needs; one thread at a time. */

@@ -11,8 +11,8 @@ GTimeSpan retry_failed(Retry *retry, const GError *cause)
     guint hash = g_str_hash(cause->message);
     if (retry->failures == 0)
         retry->failing_since = now;
-    if (retry->failures == 0 || hash != retry->logged_cause ||
-        now - retry->logged_at >= G_TIME_SPAN_MINUTE) {
+    if (!retry->quiet &&
+        (hash != retry->logged_cause || now - retry->logged_at >= G_TIME_SPAN_MINUTE)) {
         log_error("%s: %s; trying again", retry->server, cause->message);
         retry->logged_cause = hash;
         retry->logged_at = now;
@@ -24,8 +24,8 @@ GTimeSpan retry_failed(Retry *retry, const GError *cause)
 
 void retry_succeeded(Retry *retry)
 {
-    if (retry->failures)
+    if (retry->logged_cause)
         log_info("%s: working again after %.1f s", retry->server,
                  (double)(g_get_monotonic_time() - retry->failing_since) / G_USEC_PER_SEC);
-    retry->failures = 0;
+    retry->failures = retry->logged_cause = 0;
 }

@@ -60,7 +60,7 @@ static const char *parse_epoch(const char *at, size_t digits, Stamp *stamp)
     return NULL;
 }
 
-/* 20261201, 202612011015, 20261201101500, 20261201T101500 */
+/* 20261201, 2026120110, 202612011015, 20261201101500, 20261201T101500 */
 static bool take_compact(const char **at, Civil *civil)
 {
     take_number(at, 4, 4, &civil->year);
@@ -70,6 +70,8 @@ static bool take_compact(const char **at, Civil *civil)
         return true;
     if (!take_number(at, 2, 2, &civil->hour))
         return false;
+    if (!**at)
+        return true;
     take(at, ':');
     if (!take_number(at, 2, 2, &civil->minute))
         return false;
@@ -116,6 +118,15 @@ static bool exists(Civil civil)
            civil.hour < 24 && civil.minute < 60 && civil.second <= 60;
 }
 
+/* Schedulers write 2026120110 for an hour, which as an epoch is years away. The nearer counts. */
+static bool is_date_and_hour(const char *text)
+{
+    Instant epoch = g_ascii_strtoll(text, NULL, 10) * G_USEC_PER_SEC, now = g_get_real_time();
+    Civil civil = {0};
+    return take_compact(&text, &civil) && exists(civil) &&
+           ABS(civil_to_wall(civil) - now) < ABS(epoch - now);
+}
+
 const char *stamp_parse(const char *text, Stamp *stamp)
 {
     *stamp = (Stamp){NO_TIME, false};
@@ -124,6 +135,7 @@ const char *stamp_parse(const char *text, Stamp *stamp)
         digits++;
     bool separated = text[digits] == '-' || text[digits] == '/';
     bool compact = digits == 8 || digits == 12 || digits == 14;
+    compact = compact || (digits == 10 && !text[digits] && is_date_and_hour(text));
     if (digits == 0)
         return NOT_A_TIME;
     if (digits <= 2 && (separated || (text[digits] == '.' && strchr(text + digits + 1, '.'))))

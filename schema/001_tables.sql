@@ -25,6 +25,7 @@ CREATE TABLE IF NOT EXISTS statusbridge_spans (
   span_id    BIGINT NOT NULL PRIMARY KEY,
   bridge_id  BIGINT NOT NULL,
   channel    VARCHAR(191) NOT NULL,
+  writes_to  VARCHAR(64) NOT NULL,
   began_us   BIGINT NOT NULL,
   heard_us   BIGINT NOT NULL,
   ended      BOOLEAN NOT NULL,
@@ -56,8 +57,11 @@ CREATE TABLE IF NOT EXISTS statusbridge_scripts (
   exec_time         DATETIME,
   exec_us           BIGINT NOT NULL,
   report_position   BIGINT NOT NULL,
+  failed_steps      TEXT,
+  steps_schedule_us BIGINT NOT NULL,
   start_time        DATETIME,
   finish_time       DATETIME,
+  heartbeat_at      DATETIME,
   run_id            VARCHAR(191) NOT NULL,
   schedule_us       BIGINT NOT NULL,
   position          BIGINT NOT NULL,
@@ -67,7 +71,8 @@ CREATE TABLE IF NOT EXISTS statusbridge_scripts (
   start_sent_us     BIGINT NOT NULL,
   start_heard_us    BIGINT NOT NULL,
   finish_sent_us    BIGINT NOT NULL,
-  finish_heard_us   BIGINT NOT NULL
+  finish_heard_us   BIGINT NOT NULL,
+  alive_us          BIGINT NOT NULL
 ) ENGINE=InnoDB CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC COMMENT='statusbridge';
 
 -- History. It has no second index: one would halve the rate at which runs can be written.
@@ -102,6 +107,7 @@ CREATE TABLE IF NOT EXISTS statusbridge_open_runs (
   start_heard_us  BIGINT NOT NULL,
   finish_sent_us  BIGINT NOT NULL,
   finish_heard_us BIGINT NOT NULL,
+  alive_us        BIGINT NOT NULL,
   PRIMARY KEY (script_id, run_id, schedule_us, position)
 ) ENGINE=InnoDB CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC COMMENT='statusbridge';
 
@@ -118,11 +124,12 @@ CREATE TABLE IF NOT EXISTS statusbridge_ended_runs (
   start_heard_us  BIGINT NOT NULL,
   finish_sent_us  BIGINT NOT NULL,
   finish_heard_us BIGINT NOT NULL,
+  alive_us        BIGINT NOT NULL,
   PRIMARY KEY (script_id, run_id, position),
   KEY (position)
 ) ENGINE=InnoDB CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC COMMENT='statusbridge';
 
--- Reports that have been counted.
+-- Reports that have been counted. A stream entry without a report_id goes by the entry's id.
 CREATE TABLE IF NOT EXISTS statusbridge_report_ids (
   script_id VARCHAR(191) NOT NULL,
   report_id VARCHAR(191) NOT NULL,
@@ -143,8 +150,10 @@ CREATE TABLE IF NOT EXISTS script_rejects (
 
 CREATE OR REPLACE SQL SECURITY INVOKER VIEW script_health AS
 SELECT script_name, script_id, schedule_time, schedule_platform, status, exec_time,
-       state, start_time, finish_time, exit_code,
-       CASE WHEN run_state IS NULL THEN 'unknown'
+       state, start_time, finish_time, exit_code, heartbeat_at,
+       TRIM(BOTH CHAR(10 USING utf8mb4) FROM failed_steps) AS failed_steps,
+       CASE WHEN failed_steps IS NOT NULL THEN 'failed'
+            WHEN run_state IS NULL THEN 'unknown'
             WHEN run_state = 'skipped' THEN 'ok'
             ELSE run_state END AS health
 FROM statusbridge_scripts;

@@ -43,6 +43,7 @@ static void show(Script *script, const Report *report)
     bool credible = report->made_at != NO_TIME && report->made_at <= g_get_real_time();
     Position position = credible ? position_at(report->made_at - OTHER_WRITERS_LAG) : 1;
     script->shown = report;
+    script->failed_steps = NULL;
     script->exec_time = report->made_at;
     script->position = MAX(script->position, position);
     script->run = run_blank(script->id);
@@ -70,7 +71,9 @@ static bool take_in(Adoption *adoption, GError **error)
     for (guint i = 0; i < scripts->len; i++) {
         Script *script = scripts->pdata[i];
         const Report *report = g_hash_table_lookup(adoption->reports, script->id);
-        if (script->position == 0 || report->made_at > script->exec_time + G_TIME_SPAN_SECOND) {
+        /* As the tables show it, so that a new [bridge] timezone makes no news of our own rows. */
+        WallTime written = zone_wall(adoption->zone, report->made_at);
+        if (script->position == 0 || written > script->stored_exec_time + G_TIME_SPAN_SECOND) {
             show(script, report);
             adoption->adopted++;
         }

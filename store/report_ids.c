@@ -4,22 +4,27 @@
 
 #include <string.h>
 
+/* An unusable message is counted too, so that it is rejected once. */
+static const char *script_of(const Report *report)
+{
+    return report->script_id ? report->script_id : "";
+}
+
 static guint hash_report(const void *report)
 {
-    return g_str_hash(((const Report *)report)->report_id) * 31 +
-           g_str_hash(((const Report *)report)->script_id);
+    return g_str_hash(((const Report *)report)->report_id) * 31 + g_str_hash(script_of(report));
 }
 
 static gboolean same_report(const void *first, const void *second)
 {
     const Report *a = first, *b = second;
-    return strcmp(a->report_id, b->report_id) == 0 && strcmp(a->script_id, b->script_id) == 0;
+    return strcmp(a->report_id, b->report_id) == 0 && strcmp(script_of(a), script_of(b)) == 0;
 }
 
 static void append_key(GString *sql, const void *row, const Txn *txn G_GNUC_UNUSED)
 {
     const Report *report = row;
-    sql_text(sql, report->script_id);
+    sql_text(sql, script_of(report));
     sql_text(sql, report->report_id);
 }
 

@@ -17,6 +17,7 @@ void run_read_facts(Run *run, MYSQL_ROW facts, Arena *arena)
     run->exit_code = db_number(facts[5], NO_NUMBER);
     run->start = (RunEdge){db_number(facts[6], NO_TIME), db_number(facts[7], NO_TIME)};
     run->finish = (RunEdge){db_number(facts[8], NO_TIME), db_number(facts[9], NO_TIME)};
+    run->alive_at = db_number(facts[10], NO_TIME);
 }
 
 void run_append_facts(GString *sql, const Run *run)
@@ -31,6 +32,7 @@ void run_append_facts(GString *sql, const Run *run)
     sql_number(sql, run->start.heard);
     sql_number(sql, run->finish.sent);
     sql_number(sql, run->finish.heard);
+    sql_number(sql, run->alive_at);
 }
 
 static bool in_order(Instant start, Instant finish)

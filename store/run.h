@@ -20,6 +20,7 @@ typedef struct {
     gint64 exit_code;
     RunEdge start;
     RunEdge finish;
+    Instant alive_at; /* its last heartbeat */
 
     /* Only what this transaction's reports brought; the history keeps the rest as it is. */
     const Report *changed_by;
@@ -35,18 +36,19 @@ typedef struct {
 
 #define RUN_FACTS                                                                                  \
     "run_id, schedule_us, position, step, run_state, exit_code, start_sent_us, start_heard_us, "   \
-    "finish_sent_us, finish_heard_us"
+    "finish_sent_us, finish_heard_us, alive_us"
 
 /* For a SELECT, which gets the state as its number. */
 #define RUN_FACTS_TO_READ                                                                          \
     "run_id, schedule_us, position, step, run_state + 0, exit_code, start_sent_us, "               \
-    "start_heard_us, finish_sent_us, finish_heard_us"
+    "start_heard_us, finish_sent_us, finish_heard_us, alive_us"
 
 #define RUN_FACTS_TO_UPDATE                                                                        \
     "run_id = VALUES(run_id), schedule_us = VALUES(schedule_us), position = VALUES(position), "    \
     "step = VALUES(step), run_state = VALUES(run_state), exit_code = VALUES(exit_code), "          \
     "start_sent_us = VALUES(start_sent_us), start_heard_us = VALUES(start_heard_us), "             \
-    "finish_sent_us = VALUES(finish_sent_us), finish_heard_us = VALUES(finish_heard_us)"
+    "finish_sent_us = VALUES(finish_sent_us), finish_heard_us = VALUES(finish_heard_us), "         \
+    "alive_us = VALUES(alive_us)"
 
 /* A run that nothing is known of yet. */
 Run run_blank(const char *script_id);

@@ -2,10 +2,13 @@
 
 #include "store/sql.h"
 
-#define RUN_COLUMNS "script_id, exec_us, report_position, start_time, finish_time, " RUN_FACTS
+#define RUN_COLUMNS                                                                                \
+    "script_id, exec_us, report_position, failed_steps, steps_schedule_us, start_time, "           \
+    "finish_time, heartbeat_at, " RUN_FACTS
 #define RUN_UPDATE                                                                                 \
     " ON DUPLICATE KEY UPDATE start_time = VALUES(start_time), "                                   \
-    "finish_time = VALUES(finish_time), " RUN_FACTS_TO_UPDATE
+    "finish_time = VALUES(finish_time), heartbeat_at = VALUES(heartbeat_at), failed_steps = "      \
+    "VALUES(failed_steps), steps_schedule_us = VALUES(steps_schedule_us), " RUN_FACTS_TO_UPDATE
 
 typedef struct {
     Arena *arena;
@@ -24,7 +27,10 @@ static bool on_script(MYSQL_ROW row, void *data, GError **error G_GNUC_UNUSED)
     if (script) {
         script->exec_time = db_number(row[1], NO_TIME);
         script->position = db_number(row[2], 0);
-        run_read_facts(&script->run, row + 3, loading->arena);
+        script->stored_exec_time = db_number(row[3], NO_TIME);
+        script->failed_steps = arena_strdup(loading->arena, row[4]);
+        script->steps_schedule = db_number(row[5], NO_TIME);
+        run_read_facts(&script->run, row + 6, loading->arena);
     }
     return true;
 }
@@ -32,7 +38,8 @@ static bool on_script(MYSQL_ROW row, void *data, GError **error G_GNUC_UNUSED)
 bool scripts_load(Txn *txn, const GPtrArray *scripts, GHashTable *by_id, GError **error)
 {
     static const Bulk SELECT = {
-        "SELECT script_id, exec_us, report_position, " RUN_FACTS_TO_READ
+        "SELECT script_id, exec_us, report_position, TIMESTAMPDIFF(MICROSECOND, '1970-01-01', "
+        "exec_time), failed_steps, steps_schedule_us, " RUN_FACTS_TO_READ
         " FROM statusbridge_scripts FORCE INDEX (PRIMARY) WHERE script_id IN (",
         ")", append_id, .keys = true, .on_result = on_script};
     Loading *loading = arena_copy(txn->arena, &(Loading){txn->arena, by_id}, sizeof *loading);
@@ -45,8 +52,11 @@ static void append_run(GString *sql, const void *row, const Txn *txn)
     sql_text(sql, script->id);
     sql_number(sql, script->exec_time);
     sql_number(sql, script->position);
+    sql_text(sql, script->failed_steps);
+    sql_number(sql, script->steps_schedule);
     sql_datetime(sql, zone_wall(txn->zone, run_start_time(&script->run)));
     sql_datetime(sql, zone_wall(txn->zone, run_finish_time(&script->run)));
+    sql_datetime(sql, zone_wall(txn->zone, script->run.alive_at));
     run_append_facts(sql, &script->run);
 }
 
@@ -79,7 +89,7 @@ bool scripts_save(Txn *txn, const GPtrArray *scripts, GError **error)
     g_autoptr(GPtrArray) with_run = g_ptr_array_new();
     for (guint i = 0; i < scripts->len; i++) {
         Script *script = scripts->pdata[i];
-        if (script->shown || script->run.changed_by)
+        if (script->shown || script->changed)
             g_ptr_array_add(script->shown ? with_report : with_run, script);
     }
     return txn_bulk(txn, &SAVE_ALL, with_report, NULL, error) &&

@@ -7,12 +7,16 @@ typedef struct {
     const char *id;
     Position position; /* of the report that its row shows; 0 if it has no row */
     Instant exec_time;
-    Run run;             /* the run that its row showed last */
+    WallTime stored_exec_time;
+    const char *failed_steps; /* each between line ends; NULL if none */
+    WallTime steps_schedule;  /* the schedule_time that they failed for */
+    Run run;                  /* the run that its row showed last */
+    bool changed;
     const Report *shown; /* set if the row is to show another report */
 } Script;
 
 /* Fills in the stored facts of `scripts`. `by_id` must find each of them. */
 bool scripts_load(Txn *txn, const GPtrArray *scripts, GHashTable *by_id, GError **error);
 
-/* Writes those that have a report to show or a changed run. */
+/* Writes those that have a report to show or another change. */
 bool scripts_save(Txn *txn, const GPtrArray *scripts, GError **error);

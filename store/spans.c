@@ -12,7 +12,7 @@ GArray *spans_load(Txn *txn, const char *channel, Instant since, GError **error)
     g_autoptr(MYSQL_RES) result = db_query(
         txn->db, error,
         "SELECT span_id, bridge_id, began_us, heard_us, ended, cause, lost, " NOW_US
-        " - written_us "
+        " - written_us, writes_to "
         "FROM statusbridge_spans WHERE channel = %s AND heard_us >= (SELECT "
         "COALESCE(MAX(heard_us), 0) FROM statusbridge_spans WHERE channel = %s AND heard_us < "
         "%" PRId64 ") ORDER BY began_us",
@@ -24,6 +24,7 @@ GArray *spans_load(Txn *txn, const char *channel, Instant since, GError **error)
         Span span = {.id = db_number(row[0], 0),
                      .bridge_id = db_number(row[1], 0),
                      .channel = channel,
+                     .writes_to = arena_strdup(txn->arena, row[8]),
                      .began = db_number(row[2], NO_TIME),
                      .heard = db_number(row[3], NO_TIME),
                      .ended = db_number(row[4], 0),
@@ -41,17 +42,19 @@ bool span_save(Txn *txn, const Span *span, GError **error)
     sql_number(values, span->id);
     sql_number(values, span->bridge_id);
     sql_text(values, span->channel);
+    sql_text(values, db_config(txn->db)->table);
     sql_number(values, span->began);
     sql_number(values, span->heard);
     sql_number(values, span->ended);
     sql_text(values, span->cause);
     sql_number(values, span->lost);
-    return db_runf(txn->db, error,
-                   "INSERT INTO statusbridge_spans (span_id, bridge_id, channel, began_us, "
-                   "heard_us, ended, cause, lost, written_us) VALUES (%s, " NOW_US ") "
-                   "ON DUPLICATE KEY UPDATE heard_us = VALUES(heard_us), ended = VALUES(ended), "
-                   "written_us = VALUES(written_us)",
-                   values->str);
+    return db_runf(
+        txn->db, error,
+        "INSERT INTO statusbridge_spans (span_id, bridge_id, channel, writes_to, began_us, "
+        "heard_us, ended, cause, lost, written_us) VALUES (%s, " NOW_US ") "
+        "ON DUPLICATE KEY UPDATE heard_us = VALUES(heard_us), ended = VALUES(ended), "
+        "written_us = VALUES(written_us)",
+        values->str);
 }
 
 static void append_gap(GString *sql, const void *row, const Txn *txn)
@@ -67,18 +70,23 @@ static void append_gap(GString *sql, const void *row, const Txn *txn)
     sql_number(sql, next->began);
 }
 
-bool gaps_replace(Txn *txn, const char *channel, Instant since, const GArray *gaps, GError **error)
+bool gaps_add(Txn *txn, const GArray *gaps, GError **error)
 {
     static const Bulk INSERT = {
         "INSERT INTO script_gaps (channel, began_at, ended_at, duration_ms, "
         "reason, lost_messages, ended_us) VALUES ",
         " ON DUPLICATE KEY UPDATE reason = VALUES(reason)", .append_row = append_gap};
-    g_autofree char *name = sql_quote_text(channel);
     g_autoptr(GPtrArray) rows = g_ptr_array_new();
     for (guint i = 0; i < gaps->len; i++)
         g_ptr_array_add(rows, &g_array_index(gaps, Gap, i));
+    return txn_bulk(txn, &INSERT, rows, NULL, error);
+}
+
+bool gaps_replace(Txn *txn, const char *channel, Instant since, const GArray *gaps, GError **error)
+{
+    g_autofree char *name = sql_quote_text(channel);
     return db_runf(txn->db, error,
                    "DELETE FROM script_gaps WHERE channel = %s AND ended_us > %" PRId64, name,
                    since) &&
-           txn_bulk(txn, &INSERT, rows, NULL, error);
+           gaps_add(txn, gaps, error);
 }

@@ -8,6 +8,7 @@ typedef struct {
     gint64 id;
     gint64 bridge_id;
     const char *channel;
+    const char *writes_to; /* once loaded: the bridge's status table */
     Instant began;
     Instant heard; /* all messages up to here are applied */
     bool ended;
@@ -26,6 +27,8 @@ typedef struct {
 GArray *spans_load(Txn *txn, const char *channel, Instant since, GError **error);
 
 bool span_save(Txn *txn, const Span *span, GError **error);
+
+bool gaps_add(Txn *txn, const GArray *gaps, GError **error);
 
 /* Makes `gaps`, an array of Gap, all of the channel's gaps that end after `since`. */
 bool gaps_replace(Txn *txn, const char *channel, Instant since, const GArray *gaps, GError **error);

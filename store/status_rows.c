@@ -10,6 +10,7 @@
 typedef struct {
     const StatusTable *table;
     const Bulk *upsert;
+    GPtrArray *instead; /* receives the report to try if this one is refused */
     const Report *report;
     const char *values[ROLE_COUNT];
     char exec_time[WALL_TEXT_SIZE];
@@ -122,6 +123,11 @@ static bool on_refusal(Txn *txn, void *data, const GError *cause, GError **error
         }
     }
     rejects_add(txn, refused->report, "%s refuses it: %s", refused->table->name, cause->message);
+    const Report *earlier = refused->report;
+    while (earlier && strcmp(earlier->status, refused->report->status) == 0)
+        earlier = earlier->earlier;
+    if (earlier)
+        g_ptr_array_add(refused->instead, (Report *)earlier);
     return true;
 }
 
@@ -140,12 +146,18 @@ bool status_rows_save(Txn *txn, const StatusTable *table, const GPtrArray *repor
     g_string_append(head, ") VALUES ");
     Bulk upsert = {head->str, tail->str, append_row, .on_refusal = on_refusal};
 
-    g_autoptr(GPtrArray) rows = g_ptr_array_new();
-    for (guint i = 0; i < reports->len; i++) {
-        Row *row = arena_alloc(txn->arena, sizeof *row);
-        *row = (Row){.table = table, .upsert = &upsert, .report = reports->pdata[i]};
-        if (fit_row(row, txn))
-            g_ptr_array_add(rows, row);
+    g_autoptr(GPtrArray) next = g_ptr_array_copy((GPtrArray *)reports, NULL, NULL);
+    for (int round = 0; next->len && round <= MOST_FALLBACKS; round++) {
+        g_autoptr(GPtrArray) rows = g_ptr_array_new();
+        for (guint i = 0; i < next->len; i++) {
+            Row *row = arena_alloc(txn->arena, sizeof *row);
+            *row = (Row){table, &upsert, next, .report = next->pdata[i]};
+            if (fit_row(row, txn))
+                g_ptr_array_add(rows, row);
+        }
+        g_ptr_array_set_size(next, 0);
+        if (!txn_bulk(txn, &upsert, rows, NULL, error))
+            return false;
     }
-    return txn_bulk(txn, &upsert, rows, NULL, error);
+    return true;
 }

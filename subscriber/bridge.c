@@ -2,6 +2,7 @@
 
 #include "lib/log.h"
 #include "subscriber/intake.h"
+#include "subscriber/stream_intake.h"
 #include "subscriber/writer.h"
 
 #include <inttypes.h>
@@ -24,6 +25,7 @@ struct Bridge {
     Spool *spool;
     Vitals vitals;
     Worker intake;
+    Worker stream;
     Worker writer;
 };
 
@@ -50,6 +52,7 @@ static void bridge_free(Bridge *bridge)
 {
     g_clear_pointer(&bridge->spool, spool_close);
     mailbox_free(bridge->intake.mailbox);
+    mailbox_free(bridge->stream.mailbox);
     mailbox_free(bridge->writer.mailbox);
     g_free(bridge);
 }
@@ -58,6 +61,7 @@ Bridge *bridge_start(Config *config, GError **error)
 {
     Bridge *bridge = g_new0(Bridge, 1);
     bridge->intake = (Worker){bridge, intake_run, .mailbox = mailbox_new()};
+    bridge->stream = (Worker){bridge, stream_intake_run, .mailbox = mailbox_new()};
     bridge->writer = (Worker){bridge, writer_run, .mailbox = mailbox_new()};
     bridge->spool = spool_open(&config->bridge, bridge->writer.mailbox, error);
     if (!bridge->spool) {
@@ -67,6 +71,7 @@ Bridge *bridge_start(Config *config, GError **error)
     bridge->vitals.intake_beat = bridge->vitals.writer_beat = g_get_monotonic_time();
     bridge_reload(bridge, config);
     bridge->intake.thread = g_thread_new("intake", run_worker, &bridge->intake);
+    bridge->stream.thread = g_thread_new("stream", run_worker, &bridge->stream);
     bridge->writer.thread = g_thread_new("writer", run_worker, &bridge->writer);
     return bridge;
 }
@@ -74,7 +79,9 @@ Bridge *bridge_start(Config *config, GError **error)
 bool bridge_stop(Bridge *bridge)
 {
     gint64 now = g_get_monotonic_time();
+    mailbox_send_stop(bridge->stream.mailbox);
     bool intake_ended = stop_worker(&bridge->intake, now + INTAKE_STOP_TIME);
+    intake_ended = stop_worker(&bridge->stream, now + INTAKE_STOP_TIME) && intake_ended;
     bool writer_ended = stop_worker(&bridge->writer, now + STOP_TIME);
     log_info(spool_has_backlog(bridge->spool) ? "stopped; the spool keeps what is not yet in MySQL"
                                               : "stopped");
@@ -89,6 +96,7 @@ void bridge_reload(Bridge *bridge, Config *config)
 {
     spool_set_limit(bridge->spool, config->bridge.spool_limit);
     mailbox_send_config(bridge->intake.mailbox, config);
+    mailbox_send_config(bridge->stream.mailbox, config);
     mailbox_send_config(bridge->writer.mailbox, config);
 }
 

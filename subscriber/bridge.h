@@ -1,4 +1,4 @@
-/* The bridge: the spool, and the two threads that fill and drain it. For the main thread. */
+/* The bridge: the spool, and the threads that fill and drain it. For the main thread. */
 #pragma once
 
 #include "lib/config.h"
@@ -21,7 +21,7 @@ void bridge_tend(Bridge *bridge);
 /* Whether the first attempt to subscribe is over. */
 bool bridge_is_ready(const Bridge *bridge);
 
-/* Whether both threads go round their loops, whatever the servers do. */
+/* Whether intake and the writer go round their loops, whatever the servers do. */
 bool bridge_is_alive(const Bridge *bridge);
 
 /* One line for `systemctl status`. The caller frees it. */

@@ -1,5 +1,7 @@
 #include "subscriber/coverage.h"
 
+#include "lib/error.h"
+
 /* Three times the interval at which a bridge writes its span. */
 #define PRESUMED_DEAD (30 * G_TIME_SPAN_SECOND)
 #define PEER_HEAD_START (5 * G_TIME_SPAN_SECOND)
@@ -156,6 +158,22 @@ static Verdict judge_new_span(const View *view, Standing *standing)
     return now - standing->waiting_since < PEER_HEAD_START ? VERDICT_WAIT : VERDICT_APPLY;
 }
 
+/* They would share one ledger, so each table would get only some of the messages. */
+static bool check_same_table(const View *view, const char *table, GError **error)
+{
+    for (guint i = 0; i < view->others->len; i++) {
+        const Span *other = &g_array_index(view->others, Span, i);
+        if (other->bridge_id != view->own.bridge_id && other->began < view->own.began &&
+            !other->ended && other->silent_for < PRESUMED_DEAD &&
+            !g_str_equal(other->writes_to, table))
+            return fail(error, ERROR_FAILED,
+                        "another bridge writes this channel to the table `%s` of this database; "
+                        "use that table too, or another database",
+                        other->writes_to);
+    }
+    return true;
+}
+
 bool coverage_judge(Coverage *coverage, const Stretch *stretch, Verdict *verdict, GError **error)
 {
     bool note = stretch->count == 0;
@@ -163,7 +181,7 @@ bool coverage_judge(Coverage *coverage, const Stretch *stretch, Verdict *verdict
     if (!note && !stretch->passive)
         return true;
     View *view = find_view(coverage, &stretch->span, error);
-    if (!view)
+    if (!view || !check_same_table(view, db_config(coverage->txn->db)->table, error))
         return false;
     if (stretch->passive) {
         Instant time = note ? stretch->mark.time : stretch->received_at;

@@ -13,6 +13,7 @@ typedef enum {
 /* What the writer knows across transactions. */
 typedef struct {
     gint64 bridge_id;
+    bool warned_of_stream;
     Instant waiting_for; /* the time that a peer is given a chance to reach, and since when */
     gint64 waiting_since;
     gint64 working_since; /* since when transactions succeed, and when the last one did */

@@ -43,7 +43,8 @@ static bool closes_previous(const Lookup *lookup, const Track *track, const Repo
 {
     const Report *start = track->asked.last;
     return !lookup->txn->pipelined && !track->startless && start && start->state == STATE_RUNNING &&
-           finish->schedule_time != NO_TIME && start->schedule_time == finish->schedule_time &&
+           start->position < finish->position && finish->schedule_time != NO_TIME &&
+           start->schedule_time == finish->schedule_time &&
            g_strcmp0(start->step, finish->step) == 0;
 }
 
@@ -51,11 +52,13 @@ static bool find_named_and_startless(Lookup *lookup, GError **error)
 {
     g_autoptr(GPtrArray) named = g_ptr_array_new();
     g_autoptr(GPtrArray) starts = g_ptr_array_new();
+    Position earliest = G_MAXINT64;
     for (guint i = 0; i < lookup->reports->len; i++) {
         Report *report = lookup->reports->pdata[i];
         Track *track = lookup->track_of[i];
         if (!may_have_runs(lookup, track) || report->state == STATE_OTHER)
             continue;
+        earliest = MIN(earliest, report->position);
         if (report->run_id) {
             g_ptr_array_add(named, report);
         } else if (report->state == STATE_RUNNING && !track->asked.startless) {
@@ -64,8 +67,7 @@ static bool find_named_and_startless(Lookup *lookup, GError **error)
         }
     }
     /* Twice the window, since a position is only roughly a time. */
-    Position since =
-        ((const Report *)lookup->reports->pdata[0])->position - 2 * position_at(LATE_START_WINDOW);
+    Position since = earliest - 2 * position_at(LATE_START_WINDOW);
     return runs_find_by_id(lookup->txn, named, lookup->found, error) &&
            runs_find_startless(lookup->txn, starts, since, lookup->found, error);
 }

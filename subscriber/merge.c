@@ -96,9 +96,24 @@ bool merge_add(Merge *merge, const GPtrArray *reports, GError **error)
     return !history || save_runs(merge, error);
 }
 
-static size_t size_of(const Report *report)
+/* With the last earlier report of each other status, in case the user's table refuses this one. */
+static const Report *copy_shown(const Report *shown, Arena *arena)
 {
-    return report ? sizeof *report + 2 * report->payload_size : 0;
+    const Report *copies[MOST_FALLBACKS + 1] = {0};
+    Report *last = NULL;
+    size_t count = 0;
+    for (int seen = 0; shown && seen <= MOST_FALLBACKS; shown = shown->earlier, seen++) {
+        size_t same = 0;
+        while (same < count && strcmp(copies[same]->status, shown->status) != 0)
+            same++;
+        if (same < count)
+            continue;
+        Report *copy = report_copy(shown, arena);
+        if (last)
+            last->earlier = copy;
+        copies[count++] = last = copy;
+    }
+    return copies[0];
 }
 
 bool merge_detach(Merge *merge)
@@ -106,7 +121,8 @@ bool merge_detach(Merge *merge)
     size_t size = 0;
     for (guint i = 0; i < merge->tracks->len; i++) {
         const Script *script = merge->tracks->pdata[i];
-        size += sizeof(Track) + MAX(size_of(script->shown), size_of(script->run.changed_by));
+        size +=
+            sizeof(Track) + (script->shown ? sizeof(Report) + 2 * script->shown->payload_size : 0);
     }
     if (size > MOST_DETACHED_BYTES)
         return false;
@@ -116,9 +132,9 @@ bool merge_detach(Merge *merge)
     for (guint i = 0; i < merge->tracks->len; i++) {
         Script *script = merge->tracks->pdata[i];
         Run *run = &script->run;
-        bool same = run->changed_by == script->shown;
-        script->shown = report_copy(script->shown, arena);
-        run->changed_by = same ? script->shown : report_copy(run->changed_by, arena);
+        script->shown = copy_shown(script->shown, arena);
+        script->failed_steps = arena_strdup(arena, script->failed_steps);
+        run->changed_by = NULL;
         run->run_id = arena_strdup(arena, run->run_id);
         run->step = arena_strdup(arena, run->step);
         run->status = run->host = run->output = NULL; /* only the history has these */

@@ -1,5 +1,7 @@
 #include "subscriber/pairing.h"
 
+#include "subscriber/steps.h"
+
 #include <string.h>
 
 static guint length(const GPtrArray *runs)
@@ -68,8 +70,6 @@ static bool belongs_to(const Report *report, const Run *run, const PairingRules 
 /* A run without a run_id leaves its list here, since it then has both its ends. */
 static Run *claim_run(Track *track, const Report *report, const PairingRules *rules)
 {
-    if (!rules->history)
-        return NULL;
     if (report->run_id)
         return track->by_id ? g_hash_table_lookup(track->by_id, report->run_id) : NULL;
     GPtrArray *waiting = report->state == STATE_RUNNING ? track->startless : track->open;
@@ -117,27 +117,75 @@ static bool add_to_run(Run *run, const Report *report)
     return speaks;
 }
 
-void track_apply(Track *track, const Report *report, const PairingRules *rules)
+static Run *find_run(Track *track, const Report *report, const PairingRules *rules)
+{
+    if (rules->history)
+        return claim_run(track, report, rules);
+    return belongs_to(report, &track->script.run, rules) ? &track->script.run : NULL;
+}
+
+static void follow_run(Script *script, const Run *run, bool shown)
+{
+    if (!shown && run->position != script->run.position)
+        return;
+    if (run != &script->run)
+        script->run = *run;
+    script->changed = true;
+}
+
+static void apply_heartbeat(Track *track, const Report *report, const PairingRules *rules)
+{
+    Run *run = find_run(track, report, rules);
+    if (!run || run->state != STATE_RUNNING || report->made_at <= run->alive_at)
+        return;
+    run->alive_at = report->made_at;
+    run->changed_by = report;
+    follow_run(&track->script, run, false);
+}
+
+/* Where the order is in doubt, the report that came last is the later one. A run's finish is
+ * later than its start in any case. */
+static void settle_position(Report *report, const Script *script)
+{
+    if (report->position > script->position)
+        return;
+    bool ends_shown_run = report->run_id && state_is_final(report->state) &&
+                          script->run.state == STATE_RUNNING &&
+                          g_strcmp0(report->run_id, script->run.run_id) == 0;
+    if (ends_shown_run || report->latest_position >= script->position)
+        report->position = script->position + 1;
+}
+
+/* Returns whether the report may still be shown. */
+static bool apply_to_run(Track *track, const Report *report, bool newest, const PairingRules *rules)
+{
+    Run *claimed = find_run(track, report, rules), fresh;
+    if (!claimed) {
+        fresh = run_blank(track->script.id);
+        fresh.run_id = report->run_id;
+        fresh.position = report->position;
+    }
+    Run *run = claimed ? claimed : &fresh;
+    bool speaks = add_to_run(run, report);
+    if (speaks)
+        steps_note(&track->script, run, newest, rules->arena);
+    if (!claimed && rules->history)
+        track_add_run(track, arena_copy(rules->arena, run, sizeof *run));
+    follow_run(&track->script, run, speaks && newest);
+    return speaks;
+}
+
+void track_apply(Track *track, Report *report, const PairingRules *rules)
 {
     Script *script = &track->script;
-    bool shows = comes_before(script->position, report->position, rules) || script->shown;
-    if (report->state != STATE_OTHER) {
-        Run *claimed = claim_run(track, report, rules), fresh;
-        if (!rules->history && belongs_to(report, &script->run, rules))
-            claimed = &script->run;
-        if (!claimed) {
-            fresh = run_blank(script->id);
-            fresh.run_id = report->run_id;
-            fresh.position = report->position;
-        }
-        Run *run = claimed ? claimed : &fresh;
-        shows = add_to_run(run, report) && shows;
-        if (!claimed && rules->history)
-            track_add_run(track, arena_copy(rules->arena, run, sizeof *run));
-        if (run != &script->run && (shows || run->position == script->run.position))
-            script->run = *run;
+    if (report->heartbeat) {
+        apply_heartbeat(track, report, rules);
+        return;
     }
-    if (shows) {
+    settle_position(report, script);
+    bool newest = comes_before(script->position, report->position, rules);
+    if ((report->state == STATE_OTHER || apply_to_run(track, report, newest, rules)) && newest) {
+        report->earlier = script->shown;
         script->shown = report;
         script->position = report->position;
         script->exec_time = report->made_at;
@@ -150,13 +198,12 @@ void track_settle(Track *track, const PairingRules *rules)
         Run *start = track->open->pdata[i];
         for (guint j = 0; start->stored_state == STATE_NONE && j < track->startless->len; j++) {
             Run *finish = track->startless->pdata[j];
-            if (comes_before(finish->position, start->position, rules) || !finish->stored_state ||
+            if (comes_before(finish->position, start->position, rules) ||
                 !same_occasion(finish, start->schedule_time, start->step))
                 continue;
             add_to_run(finish, start->changed_by);
             start->changed_by = NULL;
-            if (finish->position == track->script.run.position)
-                track->script.run = *finish;
+            follow_run(&track->script, finish, false);
             g_ptr_array_remove_index(track->startless, j);
             break;
         }

@@ -33,8 +33,9 @@ void track_clear(Track *track);
 /* Tells the track of stored runs, which must come sorted by position. */
 void track_add_run(Track *track, Run *run);
 
-/* Adds a report to its run and, if it is the most recent, to the script's row. */
-void track_apply(Track *track, const Report *report, const PairingRules *rules);
+/* Adds a report to its run and, if it is the most recent, to the script's row. It may raise
+ * the report's position, and sets its `earlier`. */
+void track_apply(Track *track, Report *report, const PairingRules *rules);
 
 /* After the last report: joins each new open run to a finish that was applied ahead of it, as
  * happens when one bridge fills in what another never heard. */

@@ -19,6 +19,7 @@ enum {
 enum {
     FLAG_PASSIVE = 1 << 0,
     FLAG_ENDED = 1 << 1,
+    FLAG_FROM_STREAM = 1 << 2,
     KEPT_OF_OVERSIZE = 4096,
 };
 
@@ -30,7 +31,8 @@ static size_t kept_size(size_t size)
 size_t record_add_stretch(GString *record, const Stretch *stretch)
 {
     gint64 numbers[NUMBERS] = {
-        [FLAGS] = (stretch->passive ? FLAG_PASSIVE : 0) | (stretch->span.ended ? FLAG_ENDED : 0),
+        [FLAGS] = (stretch->passive ? FLAG_PASSIVE : 0) | (stretch->span.ended ? FLAG_ENDED : 0) |
+                  (stretch->from_stream ? FLAG_FROM_STREAM : 0),
         [SPAN_ID] = stretch->span.id,
         [SPAN_BEGAN] = stretch->span.began,
         [SPAN_LOST] = stretch->span.lost,
@@ -46,6 +48,7 @@ size_t record_add_stretch(GString *record, const Stretch *stretch)
     g_string_append_len(record, (const char *)numbers, sizeof numbers);
     g_string_append_c(g_string_append(record, stretch->span.channel), '\0');
     g_string_append_c(g_string_append(record, stretch->span.cause), '\0');
+    g_string_append_c(g_string_append(record, stretch->reads ? stretch->reads : ""), '\0');
     return offset;
 }
 
@@ -79,6 +82,7 @@ const char *record_read_stretch(const char *at, Stretch *stretch)
         numbers[i] = GINT64_FROM_LE(numbers[i]);
     const char *channel = at + sizeof numbers;
     const char *cause = strchr(channel, '\0') + 1;
+    const char *reads = strchr(cause, '\0') + 1;
     *stretch = (Stretch){
         .span = {.id = numbers[SPAN_ID],
                  .channel = channel,
@@ -87,12 +91,14 @@ const char *record_read_stretch(const char *at, Stretch *stretch)
                  .cause = cause,
                  .lost = numbers[SPAN_LOST]},
         .passive = numbers[FLAGS] & FLAG_PASSIVE,
+        .from_stream = numbers[FLAGS] & FLAG_FROM_STREAM,
+        .reads = *reads ? reads : NULL,
         .mark = {numbers[MARK_TIME], numbers[MARK_ID]},
         .first = numbers[FIRST],
         .count = numbers[COUNT],
         .position = numbers[POSITION],
         .received_at = numbers[RECEIVED_AT],
-        .messages = strchr(cause, '\0') + 1,
+        .messages = strchr(reads, '\0') + 1,
     };
     at = stretch->messages;
     Report skipped;

@@ -1,8 +1,9 @@
 /* The bytes of a spool record: stretches, one after another. This is a stored format: change it
  * only together with SPOOL_FORMAT, and keep reading the old one.
  *
- *   stretch = number*10 channel NUL cause NUL message*count    (numbers: 64 bits, little-endian)
- *   message = size bytes                                       (size: 32 bits, little-endian)
+ *   stretch = number*10 channel NUL cause NUL reads NUL message*count    (numbers: 64 bits,
+ * little-endian) message = size bytes                                       (size: 32 bits,
+ * little-endian)
  */
 #pragma once
 
@@ -10,10 +11,15 @@
 #include "store/spans.h"
 
 /* Messages of one channel that follow one mark and arrived together. A stretch without messages
- * is a note: it says that its span has heard everything up to its mark. */
+ * is a note: it says that its span has heard everything up to its mark.
+ *
+ * From the stream, a stretch is one entry, whose id is its mark. Without a message it is a gap,
+ * from its span's beginning until `received_at`. */
 typedef struct {
     Span span; /* without bridge_id and heard */
     bool passive;
+    bool from_stream;
+    const char *reads; /* the address of the stream that the bridge was reading too, or NULL */
     Mark mark;
     gint64 first; /* how many messages lie between the mark and this stretch */
     gint64 count;

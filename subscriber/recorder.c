@@ -27,6 +27,7 @@ struct Recorder {
     Vitals *vitals;
     unsigned generation;
     char *cause;
+    char *stream; /* its address; NULL for a passive bridge */
     Position position;
     GString *record;
     const Feed *open_feed; /* whose stretch the record ends with, if that can take more */
@@ -51,6 +52,7 @@ Recorder *recorder_new(const RedisConfig *config, const char *cause, Spool *spoo
     recorder->cause = g_utf8_make_valid(cause, -1);
     recorder->cause[text_head_size(recorder->cause, REPORT_NAME_LENGTH)] = '\0';
     recorder->record = g_string_new(NULL);
+    recorder->stream = config->passive ? NULL : stream_address(config);
     recorder->feed_count = count;
     for (size_t i = 0; i < count; i++)
         recorder->feeds[i] = (Feed){
@@ -65,6 +67,7 @@ static void add_stretch(Recorder *recorder, Feed *feed)
 {
     feed->next.position = recorder->position;
     feed->next.received_at = feed->next.mark.time + g_get_monotonic_time() - feed->mark_made;
+    feed->next.reads = recorder->vitals->stream_refused ? NULL : recorder->stream;
     feed->in_record = true;
     recorder->open_offset = record_add_stretch(recorder->record, &feed->next);
 }
@@ -192,5 +195,6 @@ void recorder_close(Recorder *recorder)
     recorder_flush(recorder);
     g_string_free(recorder->record, true);
     g_free(recorder->cause);
+    g_free(recorder->stream);
     g_free(recorder);
 }

@@ -2,6 +2,7 @@
 
 #include "store/rejects.h"
 #include "store/report_ids.h"
+#include "subscriber/arrival.h"
 
 enum {
     MOST_BYTES = 8 << 20,
@@ -37,8 +38,10 @@ bool slice_read(Slice *slice, Spool *spool, SpoolCursor cursor, gint64 most_mess
         for (const char *at = record; at < record + size;) {
             Stretch *stretch = &item.stretch;
             at = record_read_stretch(at, stretch);
-            stretch->position = MAX(stretch->position, slice->end.position);
-            slice->end.position = stretch->position + stretch->count;
+            if (!stretch->from_stream) {
+                stretch->position = MAX(stretch->position, slice->end.position);
+                slice->end.position = stretch->position + stretch->count;
+            }
             slice->messages += stretch->count;
             g_array_append_val(slice->items, item);
         }
@@ -47,9 +50,18 @@ bool slice_read(Slice *slice, Spool *spool, SpoolCursor cursor, gint64 most_mess
     return true;
 }
 
+/* One slice's way through a transaction. */
+typedef struct {
+    Slice *slice;
+    Txn *txn;
+    Standing *standing;
+    Ledger *ledger;
+    Coverage *coverage;
+    ReportDecoder decoder;
+} Taking;
+
 /* Decodes the stretch's messages but for the first `applied`. */
-static void decode(Slice *slice, const Stretch *stretch, gint64 applied, Txn *txn,
-                   const ReportDecoder *decoder)
+static void decode(Taking *taking, const Stretch *stretch, gint64 applied)
 {
     const char *at = stretch->messages;
     for (gint64 i = 0; i < stretch->count; i++) {
@@ -57,44 +69,61 @@ static void decode(Slice *slice, const Stretch *stretch, gint64 applied, Txn *tx
             at = record_read_message(at, &(Report){0});
             continue;
         }
-        Report *report = arena_alloc(txn->arena, sizeof *report);
+        Report *report = arena_alloc(taking->txn->arena, sizeof *report);
         *report = (Report){.made_at = stretch->received_at, .position = stretch->position + i};
         at = record_read_message(at, report);
-        if (report_decode(report, decoder))
-            g_ptr_array_add(slice->reports, report);
-        if (decoder->faults->len)
-            rejects_add(txn, report, "%s", decoder->faults->str);
-        slice->wrote = true;
+        if (arrival_decode(report, stretch, &taking->decoder, &taking->standing->warned_of_stream))
+            g_ptr_array_add(taking->slice->reports, report);
     }
 }
 
-/* Takes what the ledger does not count yet, up to a stretch that has to wait. */
-static bool take_messages(Slice *slice, Txn *txn, Ledger *ledger, Coverage *coverage,
-                          GError **error)
+static bool take_from_stream(Taking *taking, const Stretch *stretch, GError **error)
 {
-    g_autoptr(Arena) scratch = arena_new();
-    g_autoptr(GString) faults = g_string_new(NULL);
-    ReportDecoder decoder = {txn->zone, txn->arena, scratch, faults};
-    for (guint i = 0; i < slice->items->len; i++) {
-        const Item *item = &g_array_index(slice->items, Item, i);
-        const Stretch *stretch = &item->stretch;
-        LedgerEntry *entry = stretch->count ? ledger_entry(ledger, txn, stretch->mark) : NULL;
-        if (entry && entry->applied >= stretch->first + stretch->count)
-            continue;
-        Verdict verdict;
-        if (!coverage_judge(coverage, stretch, &verdict, error))
-            return false;
-        if (verdict == VERDICT_WAIT) {
-            slice->end = item->before;
-            slice->waiting = true;
-            break;
-        }
-        if (entry && verdict == VERDICT_APPLY)
-            decode(slice, stretch, entry->applied - stretch->first, txn, &decoder);
-        if (entry)
-            entry->applied = stretch->first + stretch->count;
+    decode(taking, stretch, 0);
+    if (stretch->count)
+        return true;
+    Span after = stretch->span;
+    after.began = stretch->received_at;
+    g_autoptr(GArray) gaps = g_array_new(false, false, sizeof(Gap));
+    return gaps_add(taking->txn, g_array_append_vals(gaps, &(Gap){stretch->span.began, &after}, 1),
+                    error);
+}
+
+/* Takes what the ledger does not count yet, unless it has to wait. */
+static bool take_from_channel(Taking *taking, const Item *item, GError **error)
+{
+    const Stretch *stretch = &item->stretch;
+    LedgerEntry *entry =
+        stretch->count ? ledger_entry(taking->ledger, taking->txn, stretch->mark) : NULL;
+    if (entry && entry->applied >= stretch->first + stretch->count)
+        return true;
+    Verdict verdict;
+    if (!coverage_judge(taking->coverage, stretch, &verdict, error))
+        return false;
+    if (verdict == VERDICT_WAIT) {
+        taking->slice->end = item->before;
+        taking->slice->waiting = true;
+    } else if (entry) {
+        if (verdict == VERDICT_APPLY)
+            decode(taking, stretch, entry->applied - stretch->first);
+        entry->applied = stretch->first + stretch->count;
+        taking->slice->wrote = true;
     }
     return true;
+}
+
+/* Only now that repeats are gone, so that a message is rejected once. */
+static void reject_faulty(GPtrArray *reports, Txn *txn)
+{
+    int kept = 0;
+    for (guint i = 0; i < reports->len; i++) {
+        Report *report = reports->pdata[i];
+        if (report->faults)
+            rejects_add(txn, report, "%s", report->faults);
+        if (report->state != STATE_NONE)
+            reports->pdata[kept++] = report;
+    }
+    g_ptr_array_set_size(reports, kept);
 }
 
 bool slice_take(Slice *slice, Txn *txn, Standing *standing, Instant horizon, GError **error)
@@ -102,11 +131,27 @@ bool slice_take(Slice *slice, Txn *txn, Standing *standing, Instant horizon, GEr
     g_autoptr(GHashTable) ledger = ledger_new();
     for (guint i = 0; i < slice->items->len; i++) {
         const Stretch *stretch = &g_array_index(slice->items, Item, i).stretch;
-        if (stretch->count)
+        if (stretch->count && !stretch->from_stream)
             ledger_entry(ledger, txn, stretch->mark);
     }
+    if (!ledger_load(ledger, txn, error))
+        return false;
+
     g_autoptr(Coverage) coverage = coverage_new(txn, standing, horizon);
-    return ledger_load(ledger, txn, error) && take_messages(slice, txn, ledger, coverage, error) &&
-           coverage_save(coverage, &slice->wrote, error) && ledger_save(ledger, txn, error) &&
-           report_ids_drop_repeats(txn, slice->reports, error);
+    g_autoptr(Arena) scratch = arena_new();
+    g_autoptr(GString) faults = g_string_new(NULL);
+    Taking taking = {slice,  txn,      standing,
+                     ledger, coverage, {txn->zone, txn->arena, scratch, faults}};
+    for (guint i = 0; i < slice->items->len && !slice->waiting; i++) {
+        const Item *item = &g_array_index(slice->items, Item, i);
+        if (!(item->stretch.from_stream ? take_from_stream(&taking, &item->stretch, error)
+                                        : take_from_channel(&taking, item, error)))
+            return false;
+    }
+    if (!coverage_save(coverage, &slice->wrote, error) || !ledger_save(ledger, txn, error) ||
+        !report_ids_drop_repeats(txn, slice->reports, error))
+        return false;
+    slice->wrote = slice->wrote || slice->reports->len;
+    reject_faulty(slice->reports, txn);
+    return true;
 }

@@ -31,7 +31,6 @@ struct Spool {
     _Atomic gint64 released;
     atomic_uint generation;
 
-    GString *packing; /* intake's */
     GString *unpacking;
     LZ4F_dctx *unpacker; /* the writer's */
     gint64 synced;
@@ -96,7 +95,6 @@ Spool *spool_open(const BridgeConfig *config, Mailbox *reader, GError **error)
     spool->folder = -1;
     spool->reader = reader;
     spool->limit = config->spool_limit;
-    spool->packing = g_string_new(NULL);
     spool->unpacking = g_string_new(NULL);
     LZ4F_createDecompressionContext(&spool->unpacker, LZ4F_VERSION);
     if (lock_folder(spool, config->state_dir, error) &&
@@ -116,7 +114,6 @@ void spool_close(Spool *spool)
     if (spool->folder >= 0)
         close(spool->folder);
     LZ4F_freeDecompressionContext(spool->unpacker);
-    g_string_free(spool->packing, true);
     g_string_free(spool->unpacking, true);
     g_free(spool->path);
     g_free(spool);
@@ -148,21 +145,27 @@ static bool append_packed(Spool *spool, PackedRecord *record, GError **error)
     return true;
 }
 
-bool spool_append(Spool *spool, const GString *record, GError **error)
+gint64 spool_append(Spool *spool, const GString *record, GError **error)
 {
     static const LZ4F_preferences_t PACKING = {
         .frameInfo = {.blockSizeID = LZ4F_max4MB,
                       .blockMode = LZ4F_blockIndependent,
                       .blockChecksumFlag = LZ4F_blockChecksumEnabled},
         .compressionLevel = -8};
-    GString *buffer =
-        g_string_set_size(spool->packing, LZ4F_compressFrameBound(record->len, &PACKING));
-    size_t size = LZ4F_compressFrame(buffer->str, buffer->len, record->str, record->len, &PACKING);
-    g_assert(!LZ4F_isError(size));
-    if (!append_packed(spool, &(PackedRecord){0, record->len, buffer->str, size}, error))
-        return false;
+    size_t room = LZ4F_compressFrameBound(record->len, &PACKING);
+    g_autofree char *bytes = g_malloc(room);
+    PackedRecord packed = {0, record->len, bytes,
+                           LZ4F_compressFrame(bytes, room, record->str, record->len, &PACKING)};
+    g_assert(!LZ4F_isError(packed.packed_size));
+    if (!append_packed(spool, &packed, error))
+        return 0;
     mailbox_wake(spool->reader);
-    return true;
+    return packed.id;
+}
+
+gint64 spool_applied(const Spool *spool)
+{
+    return spool->applied;
 }
 
 unsigned spool_generation(const Spool *spool)

@@ -11,10 +11,14 @@ typedef struct Spool Spool;
 Spool *spool_open(const BridgeConfig *config, Mailbox *reader, GError **error);
 void spool_close(Spool *spool);
 
-/* For intake. */
+/* For the two intake threads. */
 
-/* Once this returns, the record survives the process; within a second, also the machine. */
-bool spool_append(Spool *spool, const GString *record, GError **error);
+/* Returns the record's number, or 0. The record now survives the process; within a second, also
+ * the machine. */
+gint64 spool_append(Spool *spool, const GString *record, GError **error);
+
+/* The last record that is in MySQL. */
+gint64 spool_applied(const Spool *spool);
 
 /* Changes when a damaged file is set aside, taking unapplied records with it. */
 unsigned spool_generation(const Spool *spool);

@@ -9,6 +9,7 @@
 typedef struct {
     atomic_bool redis_tried; /* the first attempt to connect is over */
     atomic_bool redis_up;
+    atomic_bool stream_refused; /* so reports must be taken from the channel */
     atomic_bool mysql_up;
     _Atomic gint64 received;
     _Atomic gint64 dropped;

@@ -12,7 +12,7 @@
 #include <malloc.h>
 
 /* With db.c's time for an answer, this finds a dead link within 15 s. */
-#define PING_INTERVAL (3 * G_TIME_SPAN_SECOND)
+#define LOOK_INTERVAL (3 * G_TIME_SPAN_SECOND)
 #define PEER_POLL (200 * G_TIME_SPAN_MILLISECOND)
 #define PRUNE_PAUSE (20 * G_TIME_SPAN_MILLISECOND)
 
@@ -37,6 +37,7 @@ typedef struct {
     Retry retry;
     gint64 prune_at;
     gint64 used_at;
+    gint64 look_at;
 } Writer;
 
 static void beat(void *writer)
@@ -98,7 +99,7 @@ static bool connect_to_mysql(Writer *writer, GError **error)
     writer->to.table = writer->table;
     /* This may be another server, and behind: only its ledger knows what it has. */
     writer->cursor = (SpoolCursor){0};
-    writer->used_at = g_get_monotonic_time();
+    writer->look_at = g_get_monotonic_time() + LOOK_INTERVAL;
     if (!writer->retry.failures) {
         g_autofree char *address = server_address(&mysql->server);
         log_info("MySQL: writing to %s.%s at %s", mysql->database, mysql->table, address);
@@ -121,6 +122,22 @@ static bool prune(Writer *writer, GError **error)
     writer->prune_at = now + (finished ? CLAMP(keep / 10, G_TIME_SPAN_SECOND, G_TIME_SPAN_HOUR)
                                        : MAX(PRUNE_PAUSE, 4 * (now - began)));
     return true;
+}
+
+/* Its owner may change the status table at any time. This also keeps an idle link alive. */
+static bool look_at_table(Writer *writer, GError **error)
+{
+    if (g_get_monotonic_time() - writer->used_at >= LOOK_INTERVAL)
+        malloc_trim(0); /* what a burst has left */
+    StatusTable *table = status_table_inspect(writer->to.db, error);
+    if (!table)
+        return false;
+    status_table_free(writer->table);
+    writer->to.table = writer->table = table;
+    writer->look_at = g_get_monotonic_time() + LOOK_INTERVAL;
+    return (table->keyed ||
+            fail(error, ERROR_FAILED, "table %s or its unique key is gone", table->quoted)) &&
+           db_rollback(writer->to.db, error);
 }
 
 static bool apply_batch(Writer *writer, BatchOutcome *outcome, GError **error)
@@ -163,15 +180,12 @@ static bool work(Writer *writer, bool *done, GError **error)
 
     if (g_get_monotonic_time() >= writer->prune_at)
         return prune(writer, error);
-    if (g_get_monotonic_time() >= writer->used_at + PING_INTERVAL) {
-        writer->used_at = g_get_monotonic_time();
-        malloc_trim(0); /* what a burst has left */
-        return db_run(writer->to.db, "DO 0", error);
-    }
+    if (g_get_monotonic_time() >= writer->look_at)
+        return look_at_table(writer, error);
     if (outcome.waiting)
         rest(writer, PEER_POLL);
     else if (!outcome.full)
-        mailbox_wait(writer->mailbox, MIN(writer->prune_at, writer->used_at + PING_INTERVAL));
+        mailbox_wait(writer->mailbox, MIN(writer->prune_at, writer->look_at));
     return true;
 }
 

@@ -1,0 +1,24 @@
+/* One visit to Redis: adds reports to the stream, and publishes them for other listeners. */
+#pragma once
+
+#include "lib/redis.h"
+#include "reporter/parcel.h"
+
+/* Fill in the first three, and zero the rest. */
+typedef struct {
+    const Config *config;
+    gint64 deadline;    /* for the whole visit */
+    GTimeSpan patience; /* for each exchange */
+
+    Redis *redis;
+    GTimeSpan clock_offset; /* Redis's clock less parcel_clock */
+    gint64 stream_length;
+    char *warning; /* what was amiss, although the reports were delivered */
+} Post;
+
+bool post_open(Post *post, GError **error);
+void post_clear(Post *post);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Post, post_clear)
+
+/* An OutboxSender, with the Post as its data. */
+size_t post_send(Parcel *const *parcels, size_t count, void *data, GError **error);

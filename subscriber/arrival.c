@@ -1,0 +1,61 @@
+#include "subscriber/arrival.h"
+
+#include "lib/log.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+/* A little more than lies between two marks. */
+#define MARK_REACH (1100 * G_TIME_SPAN_MILLISECOND)
+
+static bool is_brought_by_stream(const Report *report, const Stretch *stretch, bool *warned)
+{
+    if (!report->in_stream || !stretch->reads)
+        return false;
+    if (strcmp(report->in_stream, stretch->reads) == 0)
+        return true;
+    if (!*warned)
+        log_warning(
+            "script %s reports to the stream %s, but this bridge reads %s; until [redis] db "
+            "and stream agree, such reports are lost while no bridge listens",
+            report->script_id, report->in_stream, stretch->reads);
+    *warned = true;
+    return false;
+}
+
+static void identify_entry(Report *report, const Stretch *stretch, Arena *arena)
+{
+    report->heartbeat = report->state == STATE_OTHER && report->run_id &&
+                        strcmp(report->status, STATUS_HEARTBEAT) == 0;
+    if (report->heartbeat) {
+        report->state = STATE_RUNNING;
+        report->report_id = NULL; /* a repeat does no harm */
+    } else if (!report->report_id) {
+        char id[100];
+        snprintf(id, sizeof id, "%" PRIu64 "-%" PRIu64 "@%x", stretch->mark.time, stretch->mark.id,
+                 g_str_hash(stretch->span.channel));
+        report->report_id = arena_strdup(arena, id);
+    }
+}
+
+bool arrival_decode(Report *report, const Stretch *stretch, const ReportDecoder *decoder,
+                    bool *warned)
+{
+    if (report_decode(report, decoder) && is_brought_by_stream(report, stretch, warned))
+        return false;
+    if (decoder->faults->len)
+        report->faults = arena_strdup(decoder->keep, decoder->faults->str);
+    if (stretch->from_stream)
+        identify_entry(report, stretch, decoder->keep);
+
+    if (report->redis_time != NO_TIME && report->redis_time <= report->made_at + MARK_REACH) {
+        report->made_at = report->redis_time;
+        report->position = position_at(report->redis_time);
+    } else if (!stretch->from_stream) {
+        /* Its position is its mark's, which can lie before a stream entry that it followed. */
+        report->latest_position =
+            position_at(MIN(report->made_at, stretch->mark.time + MARK_REACH));
+    }
+    return true;
+}

@@ -1,0 +1,9 @@
+/* Which of a script's steps have failed, so that one step's success hides no other's failure.
+ * A step counts until it succeeds, or until a run for a later schedule_time begins. Pure. */
+#pragma once
+
+#include "store/scripts.h"
+
+/* Call it when a report has set the run's state. `newest`: no later report of the script is known.
+ */
+void steps_note(Script *script, const Run *run, bool newest, Arena *arena);
