@@ -14,10 +14,11 @@ typedef struct {
     int terminal; /* the controlling one, if the command has its own group; else -1 */
     bool ended;
     int status;
-    bool keyboard_interrupt;
+    sigset_t early; /* signals that came before there was a command to hear them */
+    bool keyboard_interrupt, other_interrupt;
 } Child;
 
-static sigset_t awaited_signals(void)
+static sigset_t awaited_signals(bool own_group)
 {
     static const int SIGNALS[] = {SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT,
                                   SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
@@ -25,6 +26,8 @@ static sigset_t awaited_signals(void)
     sigemptyset(&set);
     for (size_t i = 0; i < G_N_ELEMENTS(SIGNALS); i++)
         sigaddset(&set, SIGNALS[i]);
+    if (own_group)
+        sigaddset(&set, SIGTSTP);
     return set;
 }
 
@@ -36,9 +39,9 @@ static void add_unwanted_signals(sigset_t *set)
     sigaddset(set, SIGTTOU); /* for taking the terminal back */
 }
 
-void child_hold_signals(Inheritance *inheritance)
+void child_hold_signals(Inheritance *inheritance, bool with_timeout)
 {
-    sigset_t held = awaited_signals();
+    sigset_t held = awaited_signals(with_timeout);
     add_unwanted_signals(&held);
     pthread_sigmask(SIG_BLOCK, &held, &inheritance->mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->on_child);
@@ -82,6 +85,7 @@ static int start(Child *child)
     int errno_pipe[2];
     if (pipe2(errno_pipe, O_CLOEXEC) != 0)
         return errno;
+    sigpending(&child->early);
     child->pid = fork();
     if (child->pid == 0)
         become_command(child, errno_pipe[1]);
@@ -104,6 +108,17 @@ static void take_terminal_back(const Child *child)
         tcsetpgrp(child->terminal, getpgrp());
 }
 
+/* Stops `whom`, which is or includes this process, and returns when that is continued. */
+static void suspend(pid_t whom)
+{
+    sigset_t stop, held;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    kill(whom, SIGTSTP);
+    pthread_sigmask(SIG_UNBLOCK, &stop, &held);
+    pthread_sigmask(SIG_SETMASK, &held, NULL);
+}
+
 /* The shell watches this process's group, so that must stop when the command's does. */
 static void stop_along(const Child *child, int number)
 {
@@ -111,7 +126,7 @@ static void stop_along(const Child *child, int number)
         return;
     if (number == SIGTSTP || !in_foreground(child, getpgrp())) {
         take_terminal_back(child);
-        kill(0, SIGTSTP);
+        suspend(0);
     }
     if (in_foreground(child, getpgrp()))
         tcsetpgrp(child->terminal, child->pid);
@@ -138,17 +153,21 @@ static void await_signal(Child *child, gint64 deadline)
 {
     GTimeSpan left = CLAMP(deadline - g_get_monotonic_time(), 0, G_TIME_SPAN_DAY);
     struct timespec wait = {left / G_USEC_PER_SEC, left % G_USEC_PER_SEC * 1000};
-    sigset_t awaited = awaited_signals();
+    sigset_t awaited = awaited_signals(child->spec->timeout != 0);
     siginfo_t info;
     int number = sigtimedwait(&awaited, &info, &wait);
     if (number == SIGCHLD) {
         reap(child);
+    } else if (number == SIGTSTP && child->terminal < 0) {
+        suspend(getpid());
     } else if (number > 0) {
         /* The terminal signals a whole group, so a command in ours has it already. */
         bool keyboard = info.si_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
         child->keyboard_interrupt = child->keyboard_interrupt || keyboard;
-        if (!keyboard || child->spec->timeout)
+        child->other_interrupt = child->other_interrupt || (!keyboard && number == SIGINT);
+        if (!keyboard || child->spec->timeout || sigismember(&child->early, number))
             send_signal(child, number);
+        sigdelset(&child->early, number);
     }
 }
 
@@ -187,7 +206,8 @@ ChildResult child_run(const ChildSpec *spec)
                            : number         ? CHILD_SIGNALLED + number
                                             : WEXITSTATUS(child.status);
         result.had_terminal = in_foreground(&child, child.pid);
-        result.interrupted = number == SIGINT && (child.keyboard_interrupt || result.had_terminal);
+        bool by_key = child.keyboard_interrupt || (result.had_terminal && !child.other_interrupt);
+        result.interrupted = number == SIGINT && by_key;
     }
     take_terminal_back(&child);
     if (child.terminal >= 0)

@@ -20,7 +20,7 @@ typedef struct {
 } Inheritance;
 
 /* Holds back the signals that child_run forwards. Call it before any thread starts. */
-void child_hold_signals(Inheritance *inheritance);
+void child_hold_signals(Inheritance *inheritance, bool with_timeout);
 
 /* Lets them act on this process again. */
 void child_release_signals(const Inheritance *inheritance);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
@@ -33,14 +34,28 @@ struct Relay {
     GString *tail;
 };
 
-static void remember(Relay *relay, const char *bytes, size_t size)
+static void remember(GString *tail, const char *bytes, ssize_t size)
 {
-    size_t kept = MIN(size, RELAY_TAIL_SIZE);
-    g_mutex_lock(&relay->lock);
-    g_string_append_len(relay->tail, bytes + size - kept, (gssize)kept);
-    if (relay->tail->len > RELAY_TAIL_SIZE)
-        g_string_erase(relay->tail, 0, (gssize)(relay->tail->len - RELAY_TAIL_SIZE));
-    g_mutex_unlock(&relay->lock);
+    ssize_t kept = MIN(size, RELAY_TAIL_SIZE);
+    if (kept > 0)
+        g_string_append_len(tail, bytes + size - kept, kept);
+    if (tail->len > RELAY_TAIL_SIZE)
+        g_string_erase(tail, 0, (gssize)(tail->len - RELAY_TAIL_SIZE));
+}
+
+/* Adds what a slow reader has left in the pipe, without taking it out. The lock must be held. */
+static void remember_unread(GString *tail, const Stream *stream)
+{
+    int copy[2];
+    if (!stream->thread || stream->source < 0 || pipe2(copy, O_CLOEXEC | O_NONBLOCK) != 0)
+        return;
+    fcntl(copy[0], F_SETPIPE_SZ, fcntl(stream->source, F_GETPIPE_SZ));
+    tee(stream->source, copy[1], INT_MAX, SPLICE_F_NONBLOCK);
+    char bytes[RELAY_TAIL_SIZE];
+    for (ssize_t size; (size = read(copy[0], bytes, sizeof bytes)) > 0;)
+        remember(tail, bytes, size);
+    close(copy[0]);
+    close(copy[1]);
 }
 
 /* Returns false if the reader has gone. Any other failure must not stop the command. */
@@ -66,9 +81,14 @@ static bool pass_on(Stream *stream, size_t size)
 /* Returns how much it moved; 0 when the stream is over. */
 static size_t move(Stream *stream, size_t most, bool remembered)
 {
+    /* Under the lock, so that relay_tail finds each byte either in the pipe or in the tail. */
+    if (remembered)
+        g_mutex_lock(&stream->relay->lock);
     ssize_t size = TEMP_FAILURE_RETRY(read(stream->source, stream->buffer, MIN(most, BUFFER_SIZE)));
-    if (size > 0 && remembered)
-        remember(stream->relay, stream->buffer, (size_t)size);
+    if (remembered) {
+        remember(stream->relay->tail, stream->buffer, size);
+        g_mutex_unlock(&stream->relay->lock);
+    }
     return size > 0 && pass_on(stream, (size_t)size) ? (size_t)size : 0;
 }
 
@@ -119,8 +139,9 @@ static void *run_stream(void *data)
     Relay *relay = stream->relay;
     if (pump(stream, relay->ended) && drain(stream))
         hand_over(stream);
-    close(stream->source); /* so that the command sees a closed pipe too */
     g_mutex_lock(&relay->lock);
+    close(stream->source); /* so that the command sees a closed pipe too */
+    stream->source = -1;
     relay->busy--;
     g_cond_signal(&relay->stream_done);
     g_mutex_unlock(&relay->lock);
@@ -197,13 +218,15 @@ bool relay_wait(Relay *relay, gint64 deadline)
 char *relay_tail(Relay *relay)
 {
     g_mutex_lock(&relay->lock);
-    const char *at = relay->tail->str, *end = at + relay->tail->len;
-    /* Not the rest of a character that was cut. */
-    for (int i = 0; i < 3 && relay->tail->len == RELAY_TAIL_SIZE && (*at & 0xC0) == 0x80; i++)
-        at++;
-    char *tail = at < end ? g_utf8_make_valid(at, end - at) : NULL;
+    g_autoptr(GString) tail = g_string_new_len(relay->tail->str, (gssize)relay->tail->len);
+    remember_unread(tail, &relay->out);
+    remember_unread(tail, &relay->err);
     g_mutex_unlock(&relay->lock);
-    return tail;
+    const char *at = tail->str, *end = at + tail->len;
+    /* Not the rest of a character that was cut. */
+    for (int i = 0; i < 3 && tail->len == RELAY_TAIL_SIZE && (*at & 0xC0) == 0x80; i++)
+        at++;
+    return at < end ? g_utf8_make_valid(at, end - at) : NULL;
 }
 
 int relay_failure(const Relay *relay)

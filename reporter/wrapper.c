@@ -42,7 +42,7 @@ static void report_finish(Courier *courier, Report report, const WrapperSpec *sp
 int wrapper_run(const WrapperSpec *spec)
 {
     Inheritance inheritance;
-    child_hold_signals(&inheritance);
+    child_hold_signals(&inheritance, spec->timeout != 0);
     Relay *relay = relay_new();
     Courier *courier = courier_start(spec->config_path);
 
@@ -67,7 +67,9 @@ int wrapper_run(const WrapperSpec *spec)
 
     g_autofree char *explanation = explain(spec, &result, relay);
     g_autofree char *tail = relay_tail(relay);
-    report_finish(courier, report, spec, &result, tail ? tail : explanation);
+    /* Not the name that could not be run, which may be `PASSWORD=...` or a whole command line. */
+    const char *reason = result.start_errno ? g_strerror(result.start_errno) : explanation;
+    report_finish(courier, report, spec, &result, tail ? tail : reason);
     g_autofree char *trouble = NULL;
     courier_finish(courier, &trouble);
 
