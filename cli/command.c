@@ -6,14 +6,14 @@
 
 #include <stdio.h>
 
-static void take_operands(Call *call, char *const *rest)
+static void take_operands(Call *call, char *const *rest, bool runs_command)
 {
     /* GLib leaves the "--" in if an option-like word follows it. */
     g_autoptr(GStrvBuilder) operands = g_strv_builder_new();
     for (bool separated = false; *rest; rest++) {
         if (separated || !g_str_equal(*rest, "--"))
             g_strv_builder_add(operands, *rest);
-        separated = true;
+        separated = separated || runs_command || g_str_equal(*rest, "--");
     }
     call->operands = g_strv_builder_end(operands);
 }
@@ -31,7 +31,8 @@ bool command_parse(const Command *command, char **arguments, const GOptionEntry 
     g_set_prgname(name);
     g_autoptr(GOptionContext) context = g_option_context_new(command->operands);
     /* The words after a command to run are its own. */
-    g_option_context_set_strict_posix(context, command->most_operands == G_MAXUINT);
+    bool runs_command = command->most_operands == G_MAXUINT;
+    g_option_context_set_strict_posix(context, runs_command);
     g_option_context_set_summary(context, command->summary);
     g_option_context_add_main_entries(context, common, NULL);
     if (options)
@@ -41,7 +42,7 @@ bool command_parse(const Command *command, char **arguments, const GOptionEntry 
     g_autoptr(GError) cause = NULL;
     if (!g_option_context_parse_strv(context, &rest, &cause))
         return fail(error, ERROR_USAGE, "%s; see `%s --help`", cause->message, name);
-    take_operands(call, rest + 1);
+    take_operands(call, rest + 1, runs_command);
     guint count = g_strv_length(call->operands);
     if (count > command->most_operands)
         return fail(error, ERROR_USAGE, "unexpected argument `%s`; see `%s --help`",
