@@ -37,6 +37,7 @@ def prepare_bridge(track: Track) -> Command:
     config.write_text(
         f"[redis]\nport = {track.redis.port}\n"
         f"[mysql]\nport = {track.mysql.port}\nuser = root\ndatabase = {DATABASE}\n"
+        f"[reporter]\noutbox_dir = {track.folder}\n"
         f"[bridge]\nstate_dir = {track.folder / 'state'}\ntimezone = UTC\n"
         f"history = {'yes' if track.history else 'no'}\n"
     )

@@ -11,6 +11,7 @@ import burst
 import latency
 import machine
 import throughput
+import wrapping
 from contestants import CONTESTANTS
 from heat import Disqualified
 from load import Load
@@ -21,6 +22,7 @@ RACES: dict[str, Callable[[Meeting], None]] = {
     "history": partial(throughput.race, history=True),
     "burst": burst.race,
     "latency": latency.race,
+    "wrapping": wrapping.race,
 }
 
 

@@ -44,7 +44,7 @@ static size_t remoteness(const ConfigKey *key, const char *section, const char *
 static const ConfigKey *find_key(const char *section, const char *name, GError **error)
 {
     const ConfigKey *nearest = CONFIG_KEYS;
-    for (const ConfigKey *key = CONFIG_KEYS; key->name; key++)
+    for (const ConfigKey *key = nearest + 1; key->name; key++)
         if (remoteness(key, section, name) < remoteness(nearest, section, name))
             nearest = key;
     if (remoteness(nearest, section, name) == 0)

@@ -148,7 +148,7 @@ cJSON *json_parse_object(const char *text, size_t size, Arena *arena, GError **e
 {
     const char *stop = text = arena_strndup(arena, text, size);
     cJSON *tree = would_be_cut(text, size) ? NULL : parse(text, size, arena, &stop);
-    if (cJSON_IsObject(tree) && !loses_digits(tree))
+    if (tree && tree->type == cJSON_Object && !loses_digits(tree))
         return tree;
 
     g_autoptr(GString) repaired = repair(text, size);

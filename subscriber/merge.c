@@ -127,8 +127,7 @@ bool merge_detach(Merge *merge)
     if (size > MOST_DETACHED_BYTES)
         return false;
 
-    g_autoptr(Arena) earlier = merge->detached;
-    Arena *arena = merge->detached = arena_new();
+    Arena *arena = arena_new();
     for (guint i = 0; i < merge->tracks->len; i++) {
         Script *script = merge->tracks->pdata[i];
         Run *run = &script->run;
@@ -139,6 +138,8 @@ bool merge_detach(Merge *merge)
         run->step = arena_strdup(arena, run->step);
         run->status = run->host = run->output = NULL; /* only the history has these */
     }
+    g_clear_pointer(&merge->detached, arena_free);
+    merge->detached = arena;
     return true;
 }
 

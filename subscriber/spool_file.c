@@ -28,8 +28,7 @@ static const char *const SQL[STATEMENTS] = {
     [APPEND] = "INSERT INTO records (id, size, packed, applied) VALUES (?, ?, ?, ?)",
     [READ] = "SELECT id, size, packed FROM records WHERE id > ? ORDER BY id LIMIT 1",
     [READ_END] = "SELECT id, applied FROM records ORDER BY id DESC LIMIT 1",
-    [DELETE_SOME] = "DELETE FROM records WHERE id IN "
-                    "(SELECT id FROM records WHERE id <= ? ORDER BY id LIMIT 32)",
+    [DELETE_SOME] = "DELETE FROM records WHERE id <= MIN(?, (SELECT MIN(id) FROM records) + 31)",
 };
 
 static const char SETUP[] =

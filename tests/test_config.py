@@ -218,3 +218,11 @@ def test_the_manual_names_every_key():
 @pytest.mark.parametrize("sample", ["statusbridge.ini", "full.ini"])
 def test_the_samples_are_valid(sample):
     assert statusbridge("check", "--config-only", "-c", ROOT / "ini" / sample).returncode == 0
+
+
+@pytest.mark.parametrize("text", [f"[redis]\nhost = redis://:{SECRET}@cache",
+                                  f"[mysql]\npassword =\n{SECRET}=="])
+def test_a_misplaced_password_is_refused_and_not_shown(validate, text):
+    result = validate(text)
+    assert result.returncode == 2
+    assert SECRET not in result.stdout + result.stderr

@@ -1,5 +1,6 @@
 """What publishers may send, and what becomes of what they should not."""
 import json
+from datetime import datetime
 
 import pytest
 
@@ -163,3 +164,13 @@ def test_a_message_may_have_one_mebibyte(site, send):
     assert column(site, "status") == {"fits": "done"}
     [(payload, reason)] = rejects(site)
     assert payload.startswith(b'{"script_id": "over"') and "the limit is 1 MiB" in reason
+
+
+def test_ten_digits_are_an_hour_or_an_epoch_whichever_is_nearer(site):
+    hour = datetime.utcnow().replace(minute=0, second=0, microsecond=0)
+    epoch = (hour - datetime(1970, 1, 1)).total_seconds()
+    site.bridge().start()
+    site.publish({"script_id": "hour", "status": "start", "schedule_time": f"{hour:%Y%m%d%H}"},
+                 {"script_id": "epoch", "status": "start", "schedule_time": int(epoch)})
+    site.settle()
+    assert site.sql("SELECT schedule_time FROM script_statuses_redis") == [(hour,), (hour,)]

@@ -3,7 +3,7 @@ import json
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from servers import MySQL
+from servers import MySQL, wait_until
 from user_tables import KEY, TABLE, create_table, migrate, report, statuses
 
 TEN_FIFTEEN = datetime(2026, 12, 1, 10, 15)
@@ -173,3 +173,45 @@ def test_a_table_without_transactions_takes_the_rest_of_a_batch(site):
     deliver(site, report("a"), report("b", "failed"), report("c"))
     assert statuses(site) == {"a": "complete", "c": "complete"}
     assert set(rejects(site)) == {"b"}
+
+
+def test_a_refused_report_leaves_the_one_before_it_in_the_same_batch(site):
+    create_table(site, KEY, status="ENUM('start', 'complete')")
+    deliver(site, *[report("a", status) for status in ("start", "complete", "warning", "info")])
+    assert statuses(site) == {"a": "complete"}
+    assert column(site, "status", "script_health") == {"a": "info"}
+
+
+def test_a_column_that_is_widened_is_used_in_full(site):
+    create_table(site, KEY, status="VARCHAR(5)")
+    deliver(site, report("a"))
+    assert statuses(site) == {"a": "compl"}
+    site.sql(f"ALTER TABLE {TABLE} MODIFY status VARCHAR(20)")
+    wait_until(lambda: site.publish(report("a")) and statuses(site) == {"a": "complete"})
+
+
+def test_a_dropped_key_is_noticed(site):
+    create_table(site, KEY)
+    deliver(site, report("a"))
+    site.sql(f"ALTER TABLE {TABLE} DROP KEY script_id")
+    site.bridges[0].wait_for_log("statusbridge migrate")
+
+
+def test_a_new_timezone_does_not_make_the_bridges_rows_foreign(site):
+    deliver(site, report("a", "failed", exit_code=3))
+    site.bridges[0].stop()
+    site.bridges[0].configure(bridge={"timezone": "America/New_York"})
+    site.bridges[0].start()
+    site.settle()
+    assert site.sql("SELECT health, exit_code FROM script_health") == [("failed", 3)]
+
+
+def test_a_peer_with_another_table_takes_no_messages_from_the_first(site):
+    deliver(site, report("first"))
+    other = site.bridge(mysql={"table": "another"}).start()
+    other.wait_for_log(f"another bridge writes this channel to the table `{TABLE}`")
+    for number in range(20):
+        site.publish(report(str(number)))
+        site.settle()
+    assert len(statuses(site)) == 21
+    assert statuses(site, "another") == {}
