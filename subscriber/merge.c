@@ -157,8 +157,10 @@ bool merge_save(Merge *merge, const StatusTable *table, GError **error)
         if (script->shown)
             g_ptr_array_add(shown, (Report *)script->shown);
     }
-    /* In Redis's order, since the user's table may take two ids for one. */
-    g_ptr_array_sort(shown, compare_positions);
+    /* The order of the keys is fastest, but of two ids that share a row the later must win. */
+    const char *collation = table->by_role[ROLE_ID]->collation;
+    if (collation && !g_str_has_suffix(collation, "_bin"))
+        g_ptr_array_sort(shown, compare_positions);
     return status_rows_save(merge->txn, table, shown, error) &&
            scripts_save(merge->txn, merge->tracks, error);
 }
