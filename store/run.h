@@ -43,13 +43,6 @@ typedef struct {
     "run_id, schedule_us, position, step, run_state + 0, exit_code, start_sent_us, "               \
     "start_heard_us, finish_sent_us, finish_heard_us, alive_us"
 
-#define RUN_FACTS_TO_UPDATE                                                                        \
-    "run_id = VALUES(run_id), schedule_us = VALUES(schedule_us), position = VALUES(position), "    \
-    "step = VALUES(step), run_state = VALUES(run_state), exit_code = VALUES(exit_code), "          \
-    "start_sent_us = VALUES(start_sent_us), start_heard_us = VALUES(start_heard_us), "             \
-    "finish_sent_us = VALUES(finish_sent_us), finish_heard_us = VALUES(finish_heard_us), "         \
-    "alive_us = VALUES(alive_us)"
-
 /* A run that nothing is known of yet. */
 Run run_blank(const char *script_id);
 

@@ -9,7 +9,7 @@
 #define OPEN "statusbridge_open_runs"
 #define ENDED "statusbridge_ended_runs"
 #define FIND(table) "SELECT script_id, " RUN_FACTS_TO_READ " FROM " table " FORCE INDEX (PRIMARY) "
-#define FILE_IN(table) "INSERT INTO " table " (script_id, " RUN_FACTS ") VALUES "
+#define FILE_IN(table) "REPLACE INTO " table " (script_id, " RUN_FACTS ") VALUES "
 #define TAKE_FROM(table) "DELETE " table " FROM " table " FORCE INDEX (PRIMARY) "
 
 typedef struct {
@@ -193,13 +193,11 @@ static const struct {
     {was_open,
      {TAKE_FROM(OPEN) "WHERE (script_id, run_id, schedule_us, position) IN (", ")", append_open_key,
       .keys = true}},
-    {is_open,
-     {FILE_IN(OPEN), " ON DUPLICATE KEY UPDATE " RUN_FACTS_TO_UPDATE, .append_row = append_facts}},
+    {is_open, {FILE_IN(OPEN), "", .append_row = append_facts}},
     {was_startless,
      {TAKE_FROM(ENDED) "WHERE (script_id, run_id, position) IN (", ")", append_startless_key,
       .keys = true}},
-    {may_hear_more,
-     {FILE_IN(ENDED), " ON DUPLICATE KEY UPDATE " RUN_FACTS_TO_UPDATE, .append_row = append_facts}},
+    {may_hear_more, {FILE_IN(ENDED), "", .append_row = append_facts}},
 };
 
 bool runs_save(Txn *txn, const GPtrArray *runs, GError **error)

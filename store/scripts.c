@@ -2,13 +2,10 @@
 
 #include "store/sql.h"
 
+#define REPORT_COLUMNS "script_name, schedule_time, schedule_platform, status, state, exec_time"
 #define RUN_COLUMNS                                                                                \
     "script_id, exec_us, report_position, failed_steps, steps_schedule_us, start_time, "           \
     "finish_time, heartbeat_at, " RUN_FACTS
-#define RUN_UPDATE                                                                                 \
-    " ON DUPLICATE KEY UPDATE start_time = VALUES(start_time), "                                   \
-    "finish_time = VALUES(finish_time), heartbeat_at = VALUES(heartbeat_at), failed_steps = "      \
-    "VALUES(failed_steps), steps_schedule_us = VALUES(steps_schedule_us), " RUN_FACTS_TO_UPDATE
 
 typedef struct {
     Arena *arena;
@@ -72,26 +69,32 @@ static void append_run_and_report(GString *sql, const void *row, const Txn *txn)
     sql_datetime(sql, zone_wall(txn->zone, report->made_at));
 }
 
+/* The report's own columns are not loaded, so they are carried over within MySQL. */
+static bool save_run(Txn *txn, const Script *script, GError **error)
+{
+    g_autoptr(GString) sql = g_string_new("REPLACE INTO statusbridge_scripts (" RUN_COLUMNS
+                                          ", " REPORT_COLUMNS ") SELECT ");
+    g_autoptr(GString) values = g_string_new(NULL);
+    g_autofree char *id = sql_quote_text(script->id);
+    append_run(values, script, txn);
+    g_string_append_printf(sql,
+                           "%s, " REPORT_COLUMNS " FROM statusbridge_scripts WHERE script_id = %s",
+                           values->str, id);
+    return db_defer(txn->db, sql->str, NULL, NULL, error);
+}
+
 bool scripts_save(Txn *txn, const GPtrArray *scripts, GError **error)
 {
-    static const Bulk SAVE_RUN = {"INSERT INTO statusbridge_scripts (" RUN_COLUMNS ") VALUES ",
-                                  RUN_UPDATE, .append_row = append_run};
-    static const Bulk SAVE_ALL = {
-        "INSERT INTO statusbridge_scripts (" RUN_COLUMNS
-        ", script_name, schedule_time, schedule_platform, status, state, exec_time) VALUES ",
-        RUN_UPDATE ", exec_us = VALUES(exec_us), report_position = VALUES(report_position), "
-                   "script_name = VALUES(script_name), schedule_time = VALUES(schedule_time), "
-                   "schedule_platform = VALUES(schedule_platform), status = VALUES(status), "
-                   "state = VALUES(state), exec_time = VALUES(exec_time)",
-        .append_row = append_run_and_report};
-
+    static const Bulk SAVE = {"REPLACE INTO statusbridge_scripts (" RUN_COLUMNS ", " REPORT_COLUMNS
+                              ") VALUES ",
+                              "", .append_row = append_run_and_report};
     g_autoptr(GPtrArray) with_report = g_ptr_array_new();
-    g_autoptr(GPtrArray) with_run = g_ptr_array_new();
     for (guint i = 0; i < scripts->len; i++) {
         Script *script = scripts->pdata[i];
-        if (script->shown || script->changed)
-            g_ptr_array_add(script->shown ? with_report : with_run, script);
+        if (script->shown)
+            g_ptr_array_add(with_report, script);
+        else if (script->changed && !save_run(txn, script, error))
+            return false;
     }
-    return txn_bulk(txn, &SAVE_ALL, with_report, NULL, error) &&
-           txn_bulk(txn, &SAVE_RUN, with_run, NULL, error);
+    return txn_bulk(txn, &SAVE, with_report, NULL, error);
 }

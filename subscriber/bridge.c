@@ -10,6 +10,9 @@
 #define INTAKE_STOP_TIME (2 * G_TIME_SPAN_SECOND)
 #define STOP_TIME (3500 * G_TIME_SPAN_MILLISECOND)
 
+/* So that even a full spool takes the count of what it lost. */
+#define ROOM_FOR_LAST_NOTES (32 * 1024)
+
 /* Many times what any one wait for a server may take. */
 #define PRESUMED_STUCK (2 * G_TIME_SPAN_MINUTE)
 
@@ -23,6 +26,7 @@ typedef struct {
 
 struct Bridge {
     Spool *spool;
+    gint64 spool_limit;
     Vitals vitals;
     Worker intake;
     Worker stream;
@@ -79,6 +83,7 @@ Bridge *bridge_start(Config *config, GError **error)
 bool bridge_stop(Bridge *bridge)
 {
     gint64 now = g_get_monotonic_time();
+    spool_set_limit(bridge->spool, bridge->spool_limit + ROOM_FOR_LAST_NOTES);
     mailbox_send_stop(bridge->stream.mailbox);
     bool intake_ended = stop_worker(&bridge->intake, now + INTAKE_STOP_TIME);
     intake_ended = stop_worker(&bridge->stream, now + INTAKE_STOP_TIME) && intake_ended;
@@ -94,7 +99,8 @@ bool bridge_stop(Bridge *bridge)
 
 void bridge_reload(Bridge *bridge, Config *config)
 {
-    spool_set_limit(bridge->spool, config->bridge.spool_limit);
+    bridge->spool_limit = config->bridge.spool_limit;
+    spool_set_limit(bridge->spool, bridge->spool_limit);
     mailbox_send_config(bridge->intake.mailbox, config);
     mailbox_send_config(bridge->stream.mailbox, config);
     mailbox_send_config(bridge->writer.mailbox, config);

@@ -55,6 +55,17 @@ def test_spool_limit(site, proxy, passive):
     assert_recovers_and_counts_the_loss(site, reports, held)
 
 
+def test_the_loss_is_counted_across_a_stop(site, proxy):
+    bridge, reports = begin(site, mysql={"port": proxy.port}, bridge={"spool_limit": "256KB"})
+    proxy.go_down()
+    overfill(bridge, reports)
+    bridge.stop()
+    proxy.come_up()
+    bridge.start()
+    wait_until(lambda: sum(lost or 0 for _, lost in gaps(site))
+               == reports.count - len(written(site)), what="the gaps to add up")
+
+
 def test_applied_records_make_room(site):
     _, reports = begin(site, bridge={"spool_limit": "256KB"})
     noise = random.Random(1)
