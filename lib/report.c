@@ -212,6 +212,10 @@ bool report_decode(Report *report, const ReportDecoder *decoder)
         if (i < REQUIRED_FIELDS && !*(const char **)((char *)report + FIELDS[i].offset)) {
             if (decoder->faults->len == faults_before)
                 add_fault(decoder, "%s is missing or empty", FIELDS[i].key);
+            /* So that a retry is rejected only once. */
+            for (size_t j = REQUIRED_FIELDS; j < G_N_ELEMENTS(FIELDS); j++)
+                if (values[j] && FIELDS[j].offset == offsetof(Report, report_id))
+                    read_field(report, &FIELDS[j], values[j], decoder);
             return false;
         }
     }
