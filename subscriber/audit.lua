@@ -1,12 +1,14 @@
 -- Trims the stream, and finds out whether anything but a bridge has taken entries from it.
 -- KEYS: the stream, and a hash of how many of its entries are accounted for.
--- ARGV: the id of the first entry to keep.
--- Returns {entries that others took (-1: the whole stream), the id up to which bridges had
--- trimmed, the first id (empty: none), the last id ever given}.
+-- ARGV: the id of the last entry to remove, and the id after it.
+-- Returns, as of before the trimming, {entries that others took (-1: the whole stream), the id up
+-- to which bridges had trimmed, the first id (empty: none), the last id ever given, entries ever
+-- removed, the length}.
 
-local trimmed = redis.call('XTRIM', KEYS[1], 'MINID', ARGV[1])
-local known = redis.call('HMGET', KEYS[2], 'count', 'id')
-local accounted, since = tonumber(known[1]) or 0, known[2] or '0-0'
+-- Lua's numbers are too short for an id's halves.
+local function sortable(id)
+  return (id:gsub('%d+', function(digits) return ('0'):rep(20 - #digits) .. digits end))
+end
 
 local info = {['length'] = 0, ['entries-added'] = 0, ['last-generated-id'] = '0-0'}
 if redis.call('EXISTS', KEYS[1]) == 1 then
@@ -17,10 +19,19 @@ if redis.call('EXISTS', KEYS[1]) == 1 then
   end
 end
 
+-- Where ids have gone back, the entries are not those that were read. XTRIM is called even then,
+-- since only a script that has begun to write may go on when Redis is out of memory.
+local went_back = sortable(info['last-generated-id']) < sortable(ARGV[1])
+local trimmed = redis.call('XTRIM', KEYS[1], 'MINID', went_back and '0-0' or ARGV[2])
+local known = redis.call('HMGET', KEYS[2], 'count', 'id')
+local accounted, since = tonumber(known[1]) or 0, known[2] or '0-0'
+
 -- Redis counts the entries added from version 7 on.
-local gone = info['entries-added'] and info['entries-added'] - info['length'] or accounted + trimmed
-if gone ~= accounted then
-  redis.call('HSET', KEYS[2], 'count', string.format('%d', gone), 'id', trimmed > 0 and ARGV[1] or since)
+local gone = info['entries-added'] and info['entries-added'] - info['length'] or accounted
+if gone + trimmed ~= accounted then
+  redis.call('HSET', KEYS[2], 'count', string.format('%d', gone + trimmed),
+             'id', trimmed > 0 and ARGV[2] or since)
 end
 local first = info['first-entry'] and info['first-entry'][1] or ''
-return {math.max(gone - accounted - trimmed, -1), since, first, info['last-generated-id']}
+return {math.max(gone - accounted, -1), since, first, info['last-generated-id'], gone,
+        info['length']}

@@ -42,6 +42,7 @@ struct Stream {
     Progress audited; /* `read` at the last audit */
     Progress to_trim; /* once the writer has come that far */
     gint64 audit_at;
+    gint64 surely_read; /* how many entries the stream had ever held when we last caught up */
 };
 
 static EntryId parse_id(const redisReply *text)
@@ -121,23 +122,30 @@ static bool audit(Stream *stream, GError **error)
     if (stream->read.record <= applied)
         stream->to_trim = stream->read;
     bool due = stream->to_trim.record && stream->to_trim.record <= applied;
-    EntryId last = stream->to_trim.entry;
-    g_autofree char *keep_from =
-        format_id(due ? (EntryId){last.time, last.sequence + 1} : (EntryId){0});
+    EntryId last = due ? stream->to_trim.entry : (EntryId){0};
+    g_autofree char *through = format_id(last);
+    g_autofree char *keep_from = format_id((EntryId){last.time, last.sequence + 1});
     const char *name = stream->config->stream;
-    redis_queue(stream->redis, "EVAL %s 2 %s %s:accounted %s", LUA_AUDIT, name, name, keep_from);
+    redis_queue(stream->redis, "EVAL %s 2 %s %s:accounted %s %s", LUA_AUDIT, name, name, through,
+                keep_from);
     g_autoptr(redisReply) reply =
         redis_reply(stream->redis, g_get_monotonic_time() + ANSWER_TIME, error);
-    if (!reply || !(is_list(reply, 4) || fail(error, ERROR_FAILED, "the audit's answer is odd")))
+    if (!reply || !(is_list(reply, 6) || fail(error, ERROR_FAILED, "the audit's answer is odd")))
         return false;
 
-    gint64 taken = reply->element[0]->integer;
+    gint64 taken = reply->element[0]->integer, gone = reply->element[4]->integer;
     EntryId since = parse_id(reply->element[1]), newest = parse_id(reply->element[3]);
     EntryId oldest = reply->element[2]->len ? parse_id(reply->element[2]) : newest;
     EntryId was_read = stream->audited.entry;
     /* Removal begins with the oldest, so nothing unread is gone while a read entry is left. */
-    bool unread = taken > 0 ? is_before(was_read, oldest) : taken < 0 && !stream->audit_at;
-    if (is_before(newest, stream->read.entry))
+    bool unread = taken > 0 ? is_before(was_read, oldest) && gone > stream->surely_read
+                            : taken < 0 && !stream->audit_at;
+    bool went_back = is_before(newest, stream->read.entry);
+    if (went_back || taken < 0)
+        stream->surely_read = 0;
+    else if (!is_before(stream->read.entry, newest))
+        stream->surely_read = gone + reply->element[5]->integer;
+    if (went_back)
         stream->read = (Progress){0}; /* a new stream under the old name */
     if (due || !stream->to_trim.record || !stream->read.record)
         stream->to_trim = stream->read;
