@@ -18,6 +18,9 @@ class Proxy:
         self._open = True
         self._links = []
         self._fatal_requests = []
+        self._late_request = None
+        self._released = threading.Event()
+        self.requests_held = 0
         self._lock = threading.Lock()
         self._listener = socket.create_server((LOOPBACK, self.port))
         threading.Thread(target=self._accept, daemon=True).start()
@@ -27,6 +30,7 @@ class Proxy:
 
     def __exit__(self, *exception):
         self.go_down()
+        self.release()
         _hang_up(self._listener)
 
     def go_down(self):
@@ -48,6 +52,15 @@ class Proxy:
         """Cuts the connection that next sends these bytes, in this order, as the last is answered.
         The server has then done what it was asked."""
         self._fatal_requests = list(requests)
+
+    def hold(self, request):
+        """What next holds these bytes reaches the server only after release(), as if the server
+        were frozen, even if its sender has gone by then."""
+        self._released.clear()
+        self._late_request = request
+
+    def release(self):
+        self._released.set()
 
     def _accept(self):
         with self._listener, contextlib.suppress(OSError):
@@ -85,6 +98,10 @@ class Proxy:
             if source is link.client and self._fatal_requests and self._fatal_requests[0] in data:
                 del self._fatal_requests[0]
                 doomed = not self._fatal_requests
+            if source is link.client and self._late_request and self._late_request in data:
+                self._late_request = None
+                self.requests_held += 1
+                self._released.wait()
             other_end[source].sendall(data)
 
 

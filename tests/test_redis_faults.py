@@ -114,7 +114,9 @@ def test_passive_needs_only_subscribe_and_ping(site):
 
 def test_the_least_rights_of_an_active_bridge(site):
     account = add_user(site, "+subscribe", "+multi", "+exec", "+eval", "+time", "+publish",
-                       f"&{site.channel}", f"&statusbridge:marks:{site.channel}")
+                       f"&{site.channel}", f"&statusbridge:marks:{site.channel}",
+                       "+xread", "+xtrim", "+xinfo", "+exists", "+hmget", "+hset",
+                       f"~{site.channel}:stream*")
     bridge, reports = begin(site, redis=account)
     with reports.flowing():
         wait_for_marks(site)

@@ -35,22 +35,37 @@ def systemd():
         yield Supervisor(listener)
 
 
-def test_install_gives_the_program_its_samples_and_a_sound_unit(tmp_path):
+def read_sound_unit(prefix, name, instance=""):
+    """An installed unit, in which systemd finds no fault."""
+    path = prefix / "lib/systemd/system" / name
+    verdict = subprocess.run(
+        ["systemd-analyze", "verify", path.with_name(name.replace("@", f"@{instance}"))],
+        capture_output=True, text=True)
+    assert verdict.returncode == 0 and "statusbridge" not in verdict.stderr, verdict.stderr
+    unit = configparser.ConfigParser(strict=False, interpolation=None)
+    assert unit.read(path)
+    return unit
+
+
+def test_install_gives_the_program_its_samples_and_sound_units(tmp_path):
     subprocess.run(["cmake", "--install", PROGRAM.parent, "--prefix", tmp_path], check=True)
     program = tmp_path / "bin/statusbridge"
     for sample in "statusbridge.ini", "full.ini":
         subprocess.run([program, "check", "--config-only", "-c",
                         tmp_path / "share/statusbridge" / sample], check=True)
 
-    path = tmp_path / "lib/systemd/system/statusbridge.service"
-    verdict = subprocess.run(["systemd-analyze", "verify", path], capture_output=True, text=True)
-    assert verdict.returncode == 0 and path.name not in verdict.stderr, verdict.stderr
-    unit = configparser.ConfigParser(strict=False, interpolation=None)
-    unit.read(path)
-    service = unit["Service"]
+    service = read_sound_unit(tmp_path, "statusbridge.service")["Service"]
     assert service["ExecStart"] == f"{program} subscribe"
     assert (service["Type"], service["DynamicUser"]) == ("notify", "yes")
     assert service["StateDirectory"] == "statusbridge" and service["WatchdogSec"]
+
+    flush = read_sound_unit(tmp_path, "statusbridge-flush@.service", "etl")["Service"]
+    assert (flush["Type"], flush["User"]) == ("oneshot", "%i")
+    assert flush["ExecStart"] == f"{program} flush"
+    assert "PrivateTmp" not in flush and "DynamicUser" not in flush, "they would hide the outbox"
+    timer = read_sound_unit(tmp_path, "statusbridge-flush@.timer", "etl")
+    assert timer["Timer"]["OnCalendar"] == "minutely"
+    assert timer["Install"]["WantedBy"] == "timers.target"
 
 
 def test_what_is_published_after_ready_is_heard_and_counted(site, systemd):
