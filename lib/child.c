@@ -130,6 +130,8 @@ static void stop_along(const Child *child, int number)
     }
     if (in_foreground(child, getpgrp()))
         tcsetpgrp(child->terminal, child->pid);
+    else /* without a shell we do not stop, and the command will at once stop again */
+        g_usleep(10 * GROUP_POLL);
     send_signal(child, SIGCONT);
 }
 

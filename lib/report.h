@@ -59,6 +59,7 @@ typedef struct Report {
 
     /* What the bridge works out. */
     Position latest_position; /* where it might as well stand, for all that is known */
+    Instant waited_until;     /* when it reached Redis, if it was made earlier */
     bool heartbeat;
     const char *faults;
     const struct Report *earlier; /* what the script's row would have shown before it */

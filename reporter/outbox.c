@@ -97,7 +97,8 @@ static gint64 used_bytes(DIR *folder)
     gint64 used = 0;
     struct stat status;
     for (const struct dirent *entry; (entry = readdir(folder));)
-        if (entry->d_name[0] != '.' && fstatat(dirfd(folder), entry->d_name, &status, 0) == 0)
+        if (g_str_has_suffix(entry->d_name, ".json") &&
+            fstatat(dirfd(folder), entry->d_name, &status, 0) == 0)
             used += MAX(status.st_size, BLOCK_SIZE);
     return used;
 }
@@ -187,7 +188,7 @@ bool outbox_drain(const char *path, OutboxSender *send, void *data, gint64 deadl
 bool outbox_check(const char *path, GError **error)
 {
     g_autoptr(DIR) folder = open_folder(path, error);
-    if (error_is(*error, ERROR_MISSING))
+    if (!folder && error_is(*error, ERROR_MISSING))
         g_clear_error(error);
     return !*error;
 }

@@ -50,6 +50,7 @@ bool arrival_decode(Report *report, const Stretch *stretch, const ReportDecoder 
         identify_entry(report, stretch, decoder->keep);
 
     if (report->redis_time != NO_TIME && report->redis_time <= report->made_at + MARK_REACH) {
+        report->waited_until = report->made_at;
         report->made_at = report->redis_time;
         report->position = position_at(report->redis_time);
     } else if (!stretch->from_stream) {

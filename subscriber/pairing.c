@@ -143,17 +143,22 @@ static void apply_heartbeat(Track *track, const Report *report, const PairingRul
     follow_run(&track->script, run, false);
 }
 
-/* Where the order is in doubt, the report that came last is the later one. A run's finish is
- * later than its start in any case. */
-static void settle_position(Report *report, const Script *script)
+/* Returns whether the report is its script's most recent, and if so places it last. */
+static bool settle_order(Report *report, const Script *script, const PairingRules *rules)
 {
-    if (report->position > script->position)
-        return;
+    /* A finish is later than its start, even if the two were dated a little differently. */
     bool ends_shown_run = report->run_id && state_is_final(report->state) &&
                           script->run.state == STATE_RUNNING &&
+                          script->exec_time == script->run.start.heard &&
                           g_strcmp0(report->run_id, script->run.run_id) == 0;
-    if (ends_shown_run || report->latest_position >= script->position)
-        report->position = script->position + 1;
+    /* Where the order is in doubt, the report that came last is the later one. */
+    if (ends_shown_run || report->latest_position >= script->position) {
+        report->position = MAX(report->position, script->position + 1);
+        return true;
+    }
+    bool overtaken =
+        report->made_at < script->exec_time && script->exec_time <= report->waited_until;
+    return !overtaken && comes_before(script->position, report->position, rules);
 }
 
 /* Returns whether the report may still be shown. */
@@ -182,8 +187,7 @@ void track_apply(Track *track, Report *report, const PairingRules *rules)
         apply_heartbeat(track, report, rules);
         return;
     }
-    settle_position(report, script);
-    bool newest = comes_before(script->position, report->position, rules);
+    bool newest = settle_order(report, script, rules);
     if ((report->state == STATE_OTHER || apply_to_run(track, report, newest, rules)) && newest) {
         report->earlier = script->shown;
         script->shown = report;

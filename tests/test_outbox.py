@@ -25,13 +25,6 @@ def streamed_ids(site):
     return [report["script_id"] for report in streamed(site)]
 
 
-def wait_for_a_mark(site):
-    """A plain PUBLISH is dated by the bridge's last mark, which can be a second old."""
-    with site.client.pubsub(ignore_subscribe_messages=True) as listener:
-        listener.subscribe(f"statusbridge:marks:{site.channel}")
-        wait_until(listener.get_message, what="a mark")
-
-
 def test_flush_sends_in_order_and_once(site):
     reporter = stranded(site, *"cab")
     assert reporter.flush() == "Sent 3 reports.\n"
@@ -126,7 +119,6 @@ def test_an_old_report_enters_history_but_replaces_no_newer_row(site, rebooted):
     for file in old.waiting() if rebooted else ():
         file.rename(file.with_name(file.name.split("-")[0] + "-0therb00t-999999999999999.json"))
     Reporter(site).deliver("by stream", "failed")
-    wait_for_a_mark(site)
     site.publish({"script_id": "by channel", "status": "failed"})
     settle(site)
     old.flush()
