@@ -61,8 +61,11 @@ void sql_number(GString *sql, gint64 number)
 
 void sql_datetime(GString *sql, WallTime wall)
 {
-    char text[WALL_TEXT_SIZE];
-    sql_text(sql, wall == NO_TIME ? NULL : wall_format(wall, text));
+    /* As the number 20261201101500, which the server reads faster than text. */
+    Civil at = civil_from_wall(wall);
+    gint64 date = (at.year * 100 + at.month) * 100 + at.day;
+    sql_number(sql, wall == NO_TIME ? NO_NUMBER
+                                    : ((date * 100 + at.hour) * 100 + at.minute) * 100 + at.second);
 }
 
 void sql_bytes(GString *sql, const char *bytes, size_t size)
