@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+#define PATIENCE (1500 * G_TIME_SPAN_MILLISECOND)
+
 enum {
     ID,
     NAME,
@@ -61,7 +63,7 @@ int command_publish(const Command *command, char **arguments)
     Courier *courier = courier_start(call.config_path);
     courier_send(courier, &report);
     g_autofree char *trouble = NULL;
-    Delivery fate = courier_finish(courier, &trouble);
+    Delivery fate = courier_finish(courier, PATIENCE, &trouble);
     if (trouble)
         command_complain(trouble);
     return fate == DELIVERY_LOST ? EXIT_FAILED : EXIT_OK;

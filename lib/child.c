@@ -64,8 +64,10 @@ static _Noreturn void become_command(const Child *child, int errno_pipe)
 {
     const ChildSpec *spec = child->spec;
     bool foreground = in_foreground(child, getpgrp());
-    if (spec->timeout)
+    if (spec->timeout) {
         setpgid(0, 0);
+        prctl(PR_SET_PDEATHSIG, SIGKILL); /* a KILL for our group no longer reaches it */
+    }
     if (foreground)
         tcsetpgrp(child->terminal, getpid());
     if (spec->out >= 0)

@@ -5,7 +5,6 @@
 #include "reporter/post.h"
 
 #define VISIT_TIME (2 * G_TIME_SPAN_SECOND)
-#define FINISH_TIME (600 * G_TIME_SPAN_MILLISECOND)
 #define FLUSH_PATIENCE (5 * G_TIME_SPAN_SECOND)
 
 #define LIMIT_WITHOUT_SETTINGS (64 << 20)
@@ -15,7 +14,7 @@
 
 struct Courier {
     Config *config; /* NULL if it could not be read */
-    char *outbox;
+    char **outboxes;
     GThread *thread;
 
     GMutex lock;
@@ -24,8 +23,9 @@ struct Courier {
     const Report *heartbeat;
     gint64 beat_at;
     bool finishing;
-    bool visiting;
+    bool busy;
     Delivery fate;
+    const char *kept_in;
     char *cause; /* of the last failure to send */
     char *loss;  /* why the outbox did not take a report */
     char *warning;
@@ -37,25 +37,66 @@ static void replace(char **text, const char *with)
     *text = g_strdup(with);
 }
 
-/* The lock must be held. */
+/* Returns the outbox that took it. A full one is not replaced by another. */
+static const char *put_away(const Courier *courier, const Parcel *parcel, GError **error)
+{
+    gint64 limit =
+        courier->config ? courier->config->reporter.outbox_limit : LIMIT_WITHOUT_SETTINGS;
+    for (char **path = courier->outboxes; *path && !error_is(*error, ERROR_FULL); path++) {
+        if (outbox_put(*path, parcel, limit, *error ? NULL : error)) {
+            g_clear_error(error);
+            return *path;
+        }
+    }
+    return NULL;
+}
+
+/* The lock must be held, and is let go while the disk works. */
 static void keep(Courier *courier, const Parcel *parcel)
 {
     g_autoptr(GError) error = NULL;
-    gint64 limit =
-        courier->config ? courier->config->reporter.outbox_limit : LIMIT_WITHOUT_SETTINGS;
-    if (!outbox_put(courier->outbox, parcel, limit, &error))
+    g_mutex_unlock(&courier->lock);
+    const char *outbox = put_away(courier, parcel, &error);
+    g_mutex_lock(&courier->lock);
+    if (outbox)
+        courier->kept_in = outbox;
+    else
         replace(&courier->loss, error->message);
-    courier->fate = MAX(courier->fate, error ? DELIVERY_LOST : DELIVERY_KEPT);
+    courier->fate = MAX(courier->fate, outbox ? DELIVERY_KEPT : DELIVERY_LOST);
 }
 
-/* The outbox goes first, to keep the order. */
-static bool visit(const Courier *courier, Post *post, Parcel *parcel, GError **error)
+static bool are_empty(char *const *outboxes)
 {
-    size_t sent = 0;
-    return post_open(post, error) &&
-           (outbox_is_empty(courier->outbox) ||
-            outbox_drain(courier->outbox, post_send, post, post->deadline, &sent, error)) &&
-           post_send(&parcel, 1, post, error) == 1;
+    while (*outboxes && outbox_is_empty(*outboxes))
+        outboxes++;
+    return !*outboxes;
+}
+
+static bool drain(char *const *outboxes, Post *post, gint64 deadline, size_t *sent, GError **error)
+{
+    for (; *outboxes; outboxes++)
+        if (!outbox_is_empty(*outboxes) &&
+            !outbox_drain(*outboxes, post_send, post, deadline, sent, error))
+            return false;
+    return true;
+}
+
+/* The lock must be held, and is let go meanwhile. The outbox goes first, to keep the order. */
+static bool visit(Courier *courier, Post *post, Parcel *parcel)
+{
+    g_autoptr(GError) error = NULL;
+    g_mutex_unlock(&courier->lock);
+    bool sent = post_open(post, &error) &&
+                drain(courier->outboxes, post, post->deadline, &(size_t){0}, &error) &&
+                post_send(&parcel, 1, post, &error) == 1;
+    g_mutex_lock(&courier->lock);
+    if (!sent) {
+        g_prefix_error(&error, "Redis: ");
+        replace(&courier->cause, error->message);
+    } else if (courier->fate == DELIVERY_KEPT) {
+        courier->fate = DELIVERY_SENT;
+    }
+    return sent;
 }
 
 /* The lock must be held, and is let go meanwhile. */
@@ -63,22 +104,23 @@ static void deliver(Courier *courier, Parcel *parcel)
 {
     g_auto(Post) post = {courier->config, g_get_monotonic_time() + VISIT_TIME,
                          .patience = VISIT_TIME};
-    g_autoptr(GError) error = NULL;
-    courier->visiting = true;
-    g_mutex_unlock(&courier->lock);
-    bool sent = visit(courier, &post, parcel, &error);
-    g_mutex_lock(&courier->lock);
-    courier->visiting = false;
-    if (post.warning)
-        replace(&courier->warning, post.warning);
-    if (sent && courier->fate == DELIVERY_KEPT)
-        courier->fate = DELIVERY_SENT;
-    if (!sent) {
-        g_prefix_error(&error, "Redis: ");
-        replace(&courier->cause, error->message);
-    }
+    courier->busy = true;
+    bool sent = courier->config && visit(courier, &post, parcel);
     if (!sent && !parcel->heartbeat && !courier->finishing)
         keep(courier, parcel);
+    if (courier->finishing)
+        return; /* the queue is courier_finish's now */
+    g_queue_remove(&courier->queue, parcel);
+    parcel_free(parcel);
+    if (sent) {
+        g_mutex_unlock(&courier->lock);
+        post_settle(&post);
+        g_mutex_lock(&courier->lock);
+    }
+    if (post.warning)
+        replace(&courier->warning, post.warning);
+    courier->busy = false;
+    g_cond_broadcast(&courier->changed);
 }
 
 static void *run_courier(void *data)
@@ -88,14 +130,13 @@ static void *run_courier(void *data)
     while (!courier->finishing) {
         if (courier->queue.length) {
             deliver(courier, g_queue_peek_head(&courier->queue));
-            parcel_free(g_queue_pop_head(&courier->queue));
-            g_cond_broadcast(&courier->changed);
-        } else if (!courier->heartbeat) {
+        } else if (!courier->heartbeat || !courier->config) {
             g_cond_wait(&courier->changed, &courier->lock);
         } else if (g_get_monotonic_time() < courier->beat_at) {
             g_cond_wait_until(&courier->changed, &courier->lock, courier->beat_at);
         } else {
-            g_autoptr(Parcel) parcel = parcel_new(courier->heartbeat);
+            Parcel *parcel = parcel_new(courier->heartbeat);
+            parcel->heartbeat = true;
             courier->beat_at = g_get_monotonic_time() + courier->config->reporter.heartbeat;
             deliver(courier, parcel);
         }
@@ -110,23 +151,19 @@ Courier *courier_start(const char *config_path)
     g_autoptr(GError) error = NULL;
     config_path = config_find(config_path);
     courier->config = config_load(config_path, PART_REDIS, &error);
-    courier->outbox = outbox_path(courier->config, config_path);
-    if (courier->config)
-        courier->thread = g_thread_try_new("courier", run_courier, courier, &error);
-    if (error)
-        courier->cause = g_strdup(error->message);
+    courier->outboxes = outbox_paths(courier->config, config_path);
+    courier->cause = g_strdup(error ? error->message : "Redis did not answer in time");
+    /* Without a thread, all is left to courier_finish. */
+    courier->thread = g_thread_try_new("courier", run_courier, courier, NULL);
     return courier;
 }
 
 void courier_send(Courier *courier, const Report *report)
 {
-    g_autoptr(Parcel) parcel = parcel_new(report);
+    Parcel *parcel = parcel_new(report);
     g_mutex_lock(&courier->lock);
     courier->heartbeat = NULL;
-    if (courier->thread)
-        g_queue_push_tail(&courier->queue, g_steal_pointer(&parcel));
-    else
-        keep(courier, parcel);
+    g_queue_push_tail(&courier->queue, parcel);
     g_cond_broadcast(&courier->changed);
     g_mutex_unlock(&courier->lock);
 }
@@ -144,7 +181,8 @@ void courier_wait(Courier *courier, GTimeSpan patience)
 {
     gint64 deadline = g_get_monotonic_time() + patience;
     g_mutex_lock(&courier->lock);
-    while (courier->queue.length && g_cond_wait_until(&courier->changed, &courier->lock, deadline))
+    while ((courier->queue.length || courier->busy) &&
+           g_cond_wait_until(&courier->changed, &courier->lock, deadline))
         continue;
     g_mutex_unlock(&courier->lock);
 }
@@ -154,7 +192,7 @@ static char *describe_trouble(const Courier *courier)
     if (courier->fate == DELIVERY_LOST)
         return g_strdup_printf("a report is lost: %s, and %s", courier->cause, courier->loss);
     if (courier->fate == DELIVERY_KEPT)
-        return g_strdup_printf("%s; reports wait in %s", courier->cause, courier->outbox);
+        return g_strdup_printf("%s; reports wait in %s", courier->cause, courier->kept_in);
     return g_strdup(courier->warning);
 }
 
@@ -162,26 +200,24 @@ static void courier_free(Courier *courier)
 {
     g_clear_pointer(&courier->thread, g_thread_join);
     g_clear_pointer(&courier->config, config_unref);
-    g_free(courier->outbox);
+    g_strfreev(courier->outboxes);
     g_free(courier->cause);
     g_free(courier->loss);
     g_free(courier->warning);
     g_free(courier);
 }
 
-Delivery courier_finish(Courier *courier, char **trouble)
+Delivery courier_finish(Courier *courier, GTimeSpan patience, char **trouble)
 {
-    courier_wait(courier, FINISH_TIME);
+    courier_wait(courier, patience);
     g_mutex_lock(&courier->lock);
     courier->finishing = true;
-    if (courier->queue.length)
-        replace(&courier->cause, "Redis did not answer in time");
     for (const GList *link = courier->queue.head; link; link = link->next)
         keep(courier, link->data);
     Delivery fate = courier->fate;
     *trouble = describe_trouble(courier);
     /* A thread that hangs in a visit, perhaps in the resolver, ends with the process. */
-    bool idle = !courier->visiting && !courier->queue.length;
+    bool idle = !courier->busy && !courier->queue.length;
     g_cond_broadcast(&courier->changed);
     g_mutex_unlock(&courier->lock);
     if (idle)
@@ -191,15 +227,14 @@ Delivery courier_finish(Courier *courier, char **trouble)
 
 bool courier_flush(const Config *config, size_t *sent, char **warning, GError **error)
 {
-    g_autofree char *outbox = outbox_path(config, config->path);
-    if (!outbox_check(outbox, error))
-        return false;
-    if (outbox_is_empty(outbox))
-        return true;
+    g_auto(GStrv) outboxes = outbox_paths(config, config->path);
     g_auto(Post) post = {config, G_MAXINT64, .patience = FLUSH_PATIENCE};
-    bool done = post_open(&post, error) &&
-                outbox_drain(outbox, post_send, &post, g_get_monotonic_time() + 4 * FLUSH_PATIENCE,
-                             sent, error);
+    gint64 deadline = g_get_monotonic_time() + 4 * FLUSH_PATIENCE;
+    if (!are_empty(outboxes) &&
+        !(post_open(&post, error) && drain(outboxes, &post, deadline, sent, error)))
+        return fail_hint(error, "reports wait in %s",
+                         outboxes[outbox_is_empty(outboxes[0]) && outboxes[1]]);
+    post_settle(&post);
     *warning = g_steal_pointer(&post.warning);
-    return done || fail_hint(error, "reports wait in %s", outbox);
+    return outbox_check(outboxes[0], error);
 }

@@ -24,9 +24,10 @@ typedef enum {
     DELIVERY_LOST,
 } Delivery;
 
-/* Returns in well under a second, with the worst fate of any report. Sets *trouble to one line for
- * the user, which the caller frees, or to NULL. The process should end soon after. */
-Delivery courier_finish(Courier *courier, char **trouble);
+/* Puts in the outbox what Redis has not taken after `patience`, and returns the worst fate of any
+ * report. Sets *trouble to one line for the user, which the caller frees, or to NULL. The process
+ * should end soon after. */
+Delivery courier_finish(Courier *courier, GTimeSpan patience, char **trouble);
 
 /* Sends this user's outbox, waiting as long as Redis answers. Adds to *sent. */
 bool courier_flush(const Config *config, size_t *sent, char **warning, GError **error);

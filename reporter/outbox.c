@@ -37,13 +37,16 @@ static char *settings_suffix(const char *config_path)
     return g_strdup_printf("-%.12s", hash);
 }
 
-char *outbox_path(const Config *config, const char *config_path)
+char **outbox_paths(const Config *config, const char *config_path)
 {
-    const char *base =
+    const char *chosen =
         config ? config->reporter.outbox_dir : g_getenv("STATUSBRIDGE_REPORTER_OUTBOX_DIR");
-    bool chosen = base && *base;
-    g_autofree char *suffix = chosen ? g_strdup("") : settings_suffix(config_path);
-    return g_strdup_printf("%s/statusbridge-%u%s", chosen ? base : "/var/tmp", geteuid(), suffix);
+    g_autofree char *suffix = settings_suffix(config_path);
+    char **paths = g_new0(char *, 3), **next = paths;
+    if (chosen && *chosen)
+        *next++ = g_strdup_printf("%s/statusbridge-%u", chosen, geteuid());
+    *next = g_strdup_printf("/var/tmp/statusbridge-%u%s", geteuid(), suffix);
+    return paths;
 }
 
 static bool fail_on(const char *path, GError **error)
@@ -138,6 +141,7 @@ static Parcel *read_parcel(const char *path, const char *name, const char *boot)
     g_autofree char *time = g_strndup(parts[0], 14);
     GTimeSpan age = g_get_real_time() - (gint64)g_ascii_strtoull(time, NULL, 16);
     Parcel *parcel = g_new0(Parcel, 1);
+    parcel->waited = true;
     parcel->json = g_steal_pointer(&json);
     parcel->id = g_strdup(name); /* to delete it by */
     parcel->made = strcmp(parts[1], boot) == 0 ? g_ascii_strtoll(parts[2], NULL, 10)

@@ -10,8 +10,9 @@
 #include "lib/config.h"
 #include "reporter/parcel.h"
 
-/* The folder's path. `config` is NULL if the settings at `config_path` could not be read. */
-char *outbox_path(const Config *config, const char *config_path);
+/* The chosen folder, if any, and then the default one, which serves when the choice cannot be read
+ * or used. `config` is NULL if the settings at `config_path` could not be read. */
+char **outbox_paths(const Config *config, const char *config_path);
 
 /* Returns once the parcel is on disk. Fails with ERROR_FULL past `limit` bytes. */
 bool outbox_put(const char *path, const Parcel *parcel, gint64 limit, GError **error);

@@ -81,8 +81,7 @@ Parcel *parcel_new(const Report *report)
     add_text(object, "output", report->output);
 
     Parcel *parcel = g_new(Parcel, 1);
-    *parcel = (Parcel){print_and_delete(object), id, parcel_clock(),
-                       strcmp(report->status, STATUS_HEARTBEAT) == 0};
+    *parcel = (Parcel){print_and_delete(object), id, .made = parcel_clock()};
     return parcel;
 }
 

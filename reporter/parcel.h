@@ -8,6 +8,7 @@ typedef struct {
     char *id;
     gint64 made; /* by parcel_clock */
     bool heartbeat;
+    bool waited; /* in the outbox */
 } Parcel;
 
 /* Microseconds that no one can set, and that count a suspended host's time too. */

@@ -11,7 +11,9 @@ typedef struct {
     GTimeSpan patience; /* for each exchange */
 
     Redis *redis;
-    GTimeSpan clock_offset; /* Redis's clock less parcel_clock */
+    GTimeSpan clock_offset; /* Redis's clock less parcel_clock, at most */
+    GTimeSpan clock_doubt;  /* and by how much it may be less */
+    size_t unread;          /* replies to PUBLISH that nothing depends on */
     gint64 stream_length;
     char *warning; /* what was amiss, although the reports were delivered */
 } Post;
@@ -19,6 +21,9 @@ typedef struct {
 bool post_open(Post *post, GError **error);
 void post_clear(Post *post);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Post, post_clear)
+
+/* Waits for the last replies, which can only bring a warning. */
+void post_settle(Post *post);
 
 /* An OutboxSender, with the Post as its data. */
 size_t post_send(Parcel *const *parcels, size_t count, void *data, GError **error);

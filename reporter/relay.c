@@ -157,8 +157,10 @@ static bool can_relay(int target)
 static void open_stream(Stream *stream, Relay *relay, int target, bool wanted)
 {
     int ends[2] = {-1, -1};
-    if (wanted && relay->ended >= 0 && pipe2(ends, O_CLOEXEC) == 0)
+    if (wanted && relay->ended >= 0 && pipe2(ends, O_CLOEXEC) == 0) {
         fcntl(ends[0], F_SETPIPE_SZ, 2 * BUFFER_SIZE);
+        fchmod(ends[1], 0622); /* so that /dev/stdout still opens after a change of user */
+    }
     stream->relay = relay;
     stream->target = target;
     stream->source = ends[0];

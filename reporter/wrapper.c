@@ -10,8 +10,11 @@
 /* Enough for a Redis that is well, so that the start comes before whatever the command does. */
 #define START_PATIENCE (40 * G_TIME_SPAN_MILLISECOND)
 
+/* With the next, this leaves the outbox time within the second that the wrapper may take. */
+#define FINISH_PATIENCE (700 * G_TIME_SPAN_MILLISECOND)
+
 /* How long the finish report waits for a slow reader of the output. */
-#define TAIL_PATIENCE (200 * G_TIME_SPAN_MILLISECOND)
+#define TAIL_PATIENCE (100 * G_TIME_SPAN_MILLISECOND)
 
 /* Returns what the user must be told, or NULL. It may change the exit code. */
 static char *explain(const WrapperSpec *spec, ChildResult *result, const Relay *relay)
@@ -71,7 +74,7 @@ int wrapper_run(const WrapperSpec *spec)
     const char *reason = result.start_errno ? g_strerror(result.start_errno) : explanation;
     report_finish(courier, report, spec, &result, tail ? tail : reason);
     g_autofree char *trouble = NULL;
-    courier_finish(courier, &trouble);
+    courier_finish(courier, FINISH_PATIENCE, &trouble);
 
     /* The report is safe, so a signal may now end the wait for a stalled reader. */
     child_release_signals(&inheritance);

@@ -57,6 +57,7 @@ CREATE TABLE IF NOT EXISTS statusbridge_scripts (
   exec_time         DATETIME,
   exec_us           BIGINT NOT NULL,
   report_position   BIGINT NOT NULL,
+  steps             TEXT,
   failed_steps      TEXT,
   steps_schedule_us BIGINT NOT NULL,
   start_time        DATETIME,
@@ -150,8 +151,7 @@ CREATE TABLE IF NOT EXISTS script_rejects (
 
 CREATE OR REPLACE SQL SECURITY INVOKER VIEW script_health AS
 SELECT script_name, script_id, schedule_time, schedule_platform, status, exec_time,
-       state, start_time, finish_time, exit_code, heartbeat_at,
-       TRIM(BOTH CHAR(10 USING utf8mb4) FROM failed_steps) AS failed_steps,
+       state, start_time, finish_time, exit_code, heartbeat_at, failed_steps,
        CASE WHEN failed_steps IS NOT NULL THEN 'failed'
             WHEN run_state IS NULL THEN 'unknown'
             WHEN run_state = 'skipped' THEN 'ok'

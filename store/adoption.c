@@ -43,7 +43,7 @@ static void show(Script *script, const Report *report)
     bool credible = report->made_at != NO_TIME && report->made_at <= g_get_real_time();
     Position position = credible ? position_at(report->made_at - OTHER_WRITERS_LAG) : 1;
     script->shown = report;
-    script->failed_steps = NULL;
+    script->steps = script->failed_steps = NULL;
     script->exec_time = report->made_at;
     script->position = MAX(script->position, position);
     script->run = run_blank(script->id);

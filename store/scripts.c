@@ -4,7 +4,7 @@
 
 #define REPORT_COLUMNS "script_name, schedule_time, schedule_platform, status, state, exec_time"
 #define RUN_COLUMNS                                                                                \
-    "script_id, exec_us, report_position, failed_steps, steps_schedule_us, start_time, "           \
+    "script_id, exec_us, report_position, failed_steps, steps_schedule_us, steps, start_time, "    \
     "finish_time, heartbeat_at, " RUN_FACTS
 
 typedef struct {
@@ -27,7 +27,8 @@ static bool on_script(MYSQL_ROW row, void *data, GError **error G_GNUC_UNUSED)
         script->stored_exec_time = db_number(row[3], NO_TIME);
         script->failed_steps = arena_strdup(loading->arena, row[4]);
         script->steps_schedule = db_number(row[5], NO_TIME);
-        run_read_facts(&script->run, row + 6, loading->arena);
+        script->steps = arena_strdup(loading->arena, row[6]);
+        run_read_facts(&script->run, row + 7, loading->arena);
     }
     return true;
 }
@@ -36,7 +37,7 @@ bool scripts_load(Txn *txn, const GPtrArray *scripts, GHashTable *by_id, GError 
 {
     static const Bulk SELECT = {
         "SELECT script_id, exec_us, report_position, TIMESTAMPDIFF(MICROSECOND, '1970-01-01', "
-        "exec_time), failed_steps, steps_schedule_us, " RUN_FACTS_TO_READ
+        "exec_time), failed_steps, steps_schedule_us, steps, " RUN_FACTS_TO_READ
         " FROM statusbridge_scripts FORCE INDEX (PRIMARY) WHERE script_id IN (",
         ")", append_id, .keys = true, .on_result = on_script};
     Loading *loading = arena_copy(txn->arena, &(Loading){txn->arena, by_id}, sizeof *loading);
@@ -51,6 +52,7 @@ static void append_run(GString *sql, const void *row, const Txn *txn)
     sql_number(sql, script->position);
     sql_text(sql, script->failed_steps);
     sql_number(sql, script->steps_schedule);
+    sql_text(sql, script->steps);
     sql_datetime(sql, zone_wall(txn->zone, run_start_time(&script->run)));
     sql_datetime(sql, zone_wall(txn->zone, run_finish_time(&script->run)));
     sql_datetime(sql, zone_wall(txn->zone, script->run.alive_at));

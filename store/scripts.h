@@ -8,8 +8,9 @@ typedef struct {
     Position position; /* of the report that its row shows; 0 if it has no row */
     Instant exec_time;
     WallTime stored_exec_time;
-    const char *failed_steps; /* each between line ends; NULL if none */
-    WallTime steps_schedule;  /* the schedule_time that they failed for */
+    const char *steps;        /* how each step ended last; subscriber/steps.c has the format */
+    const char *failed_steps; /* their names, one a line; NULL if none */
+    WallTime steps_schedule;  /* the schedule_time that they ran for */
     Run run;                  /* the run that its row showed last */
     bool changed;
     const Report *shown; /* set if the row is to show another report */

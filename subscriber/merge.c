@@ -132,6 +132,7 @@ bool merge_detach(Merge *merge)
         Script *script = merge->tracks->pdata[i];
         Run *run = &script->run;
         script->shown = copy_shown(script->shown, arena);
+        script->steps = arena_strdup(arena, script->steps);
         script->failed_steps = arena_strdup(arena, script->failed_steps);
         run->changed_by = NULL;
         run->run_id = arena_strdup(arena, run->run_id);

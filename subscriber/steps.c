@@ -1,36 +1,67 @@
+/* Script.steps has a line for each step, the one that ended last at the end: the position of its
+ * latest run, then `!` if that failed or else a space, then its name. */
 #include "subscriber/steps.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum {
-    LONGEST_LIST = 2000, /* past this, further failures go unnamed */
+    LONGEST_LIST = 2000, /* past this the oldest are forgotten, successes first */
 };
 
-static void set_failed(Script *script, const char *step, bool failed, Arena *arena)
+static const char *outcome_of(const char *line)
 {
-    g_autoptr(GString) list = g_string_new(script->failed_steps ? script->failed_steps : "\n");
-    g_autofree char *line = g_strconcat("\n", step, "\n", NULL);
-    g_string_replace(list, line, "\n", 1);
-    if (failed && list->len < LONGEST_LIST)
-        g_string_append(list, line + 1);
-    script->failed_steps = list->len > 1 ? arena_strdup(arena, list->str) : NULL;
+    return line + strspn(line, "0123456789");
+}
+
+static void store(Script *script, const GPtrArray *lines, Arena *arena)
+{
+    g_autoptr(GString) all = g_string_new(NULL);
+    g_autoptr(GString) failed = g_string_new(NULL);
+    for (guint i = lines->len; i-- > 0;) {
+        const char *line = lines->pdata[i], *outcome = outcome_of(line);
+        if (all->len > LONGEST_LIST && (*outcome != '!' || failed->len > LONGEST_LIST / 4))
+            continue;
+        g_string_prepend(all->len ? g_string_prepend_c(all, '\n') : all, line);
+        if (*outcome == '!')
+            g_string_prepend(failed->len ? g_string_prepend_c(failed, '\n') : failed, outcome + 1);
+    }
+    script->steps = arena_strdup(arena, all->str);
+    script->failed_steps = failed->len ? arena_strdup(arena, failed->str) : NULL;
     script->changed = true;
+}
+
+static void note_outcome(Script *script, const Run *run, bool newest, Arena *arena)
+{
+    g_autofree char *name = g_strdelimit(g_strdup(run->step), "\n", ' ');
+    g_auto(GStrv) known = g_strsplit(script->steps ? script->steps : "", "\n", -1);
+    g_autoptr(GPtrArray) lines = g_ptr_array_new();
+    for (char **line = known; *line; line++) {
+        const char *outcome = outcome_of(*line);
+        if (*outcome && strcmp(outcome + 1, name) != 0)
+            g_ptr_array_add(lines, *line);
+        else if (!newest && g_ascii_strtoll(*line, NULL, 10) > run->position)
+            return;
+    }
+    g_autofree char *line =
+        g_strdup_printf("%" PRId64 "%c%s", run->position, run->state == STATE_OK ? ' ' : '!', name);
+    g_ptr_array_add(lines, line);
+    store(script, lines, arena);
 }
 
 void steps_note(Script *script, const Run *run, bool newest, Arena *arena)
 {
-    if (script->failed_steps && run->schedule_time > script->steps_schedule) {
-        script->failed_steps = NULL;
+    bool whole_succeeded = newest && run->state == STATE_OK && !run->step &&
+                           run->schedule_time == NO_TIME && script->steps_schedule == NO_TIME;
+    if (script->steps && (run->schedule_time > script->steps_schedule || whole_succeeded)) {
+        script->steps = script->failed_steps = NULL;
         script->changed = true;
     }
-    bool failed = run->state == STATE_FAILED || run->state == STATE_LOST;
-    if (!run->step || !(failed || (run->state == STATE_OK && script->failed_steps)))
+    WallTime latest = script->steps ? script->steps_schedule : script->run.schedule_time;
+    bool backfill = run->schedule_time != NO_TIME && run->schedule_time < latest;
+    if (!run->step || !state_is_final(run->state) || run->state == STATE_SKIPPED || backfill)
         return;
-    WallTime latest = script->failed_steps ? script->steps_schedule : script->run.schedule_time;
-    bool superseded = !newest && g_strcmp0(run->step, script->run.step) == 0;
-    if (superseded || (run->schedule_time != NO_TIME && run->schedule_time < latest))
-        return;
-    if (!script->failed_steps)
+    if (!script->steps)
         script->steps_schedule = run->schedule_time;
-    set_failed(script, run->step, failed, arena);
+    note_outcome(script, run, newest, arena);
 }

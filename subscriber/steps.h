@@ -1,5 +1,6 @@
 /* Which of a script's steps have failed, so that one step's success hides no other's failure.
- * A step counts until it succeeds, or until a run for a later schedule_time begins. Pure. */
+ * A step counts until it succeeds, or until a run for a later schedule_time begins, or
+ * one with neither a step nor a schedule_time succeeds. Pure. */
 #pragma once
 
 #include "store/scripts.h"

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import stat
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -69,9 +70,12 @@ def test_a_folder_that_is_not_private_is_neither_read_nor_written(site, flaw):
     assert set(streamed_ids(site)) == {"mine"}
 
     reporter.configure(port=free_port())
-    result = reporter.publish("homeless")
-    assert result.returncode == 1 and "a report is lost" in result.stderr
+    result = reporter.publish("elsewhere")
     assert len(reporter.waiting()) == 1
+    reporter.configure(port=site.redis.port)
+    reporter.command("flush")
+    os.rmdir(re.search("reports wait in (/var/tmp/.*)", result.stderr)[1])
+    assert set(streamed_ids(site)) == {"mine", "elsewhere"}
 
 
 def test_a_full_outbox_refuses_new_reports_and_keeps_the_old(site):
@@ -146,6 +150,53 @@ def test_a_report_that_redis_executes_late_replaces_no_newer_row(site):
     settle(site)
     assert statuses(site) == {"a": "complete"}
     assert runs(site) == [("a", "failed"), ("a", "complete")]
+
+
+def test_a_stall_in_redis_does_not_make_an_old_report_new(site):
+    site.bridge().start()
+    with Proxy(site.redis) as proxy, ThreadPoolExecutor() as pool:
+        old = stranded(site, "a")
+        Reporter(site).deliver("a", "failed")
+        old.configure(port=proxy.port)
+        proxy.hold(b"TIME")
+        flushed = pool.submit(old.flush)
+        wait_until(lambda: proxy.requests_held)
+        time.sleep(1)  # the stall
+        proxy.release()
+        flushed.result()
+    settle(site)
+    assert runs(site) == [("a", "complete"), ("a", "failed")]
+    assert statuses(site) == {"a": "failed"}
+
+
+@pytest.mark.parametrize("old, new, health", [("complete", "failed", "failed"),
+                                              ("failed", "complete", "ok")])
+def test_an_old_report_does_not_speak_for_a_step_that_ran_again(site, old, new, health):
+    site.bridge().start()
+    away = Reporter(site, port=free_port())
+    away.publish("a", old, "--step", "extract")
+    Reporter(site).deliver("a", new, "--step", "extract")
+    Reporter(site).deliver("a", "complete", "--step", "load")
+    away.configure(port=site.redis.port)
+    away.flush()
+    settle(site)
+    assert len(runs(site)) == 3
+    assert site.value("SELECT health FROM script_health") == health
+
+
+def test_what_was_reported_with_broken_settings_leaves_once_they_are_mended(site):
+    reporter = Reporter(site, port="none")
+    result = reporter.publish("a")
+    reporter.configure(port=site.redis.port)
+    assert reporter.flush() == "Sent 1 report.\n"
+    os.rmdir(re.search("reports wait in (.*)", result.stderr)[1])
+    assert streamed_ids(site) == ["a"]
+
+
+def test_a_status_called_heartbeat_waits_like_any_other(site):
+    reporter = Reporter(site, port=free_port())
+    assert reporter.publish("a", "heartbeat").returncode == 0
+    assert len(reporter.waiting()) == 1
 
 
 def test_the_default_folder_keeps_reports_until_the_settings_are_mended(site):

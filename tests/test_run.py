@@ -130,6 +130,15 @@ def test_a_failed_step_counts_until_a_later_schedule_time(wrapper, site, bridge)
     assert health_after(4, "true", "load", day=3) == ("ok", None)
 
 
+def test_without_schedule_times_a_good_run_of_the_whole_clears_failed_steps(wrapper, site, bridge):
+    wrapper.run(["false"], "--step", "old name")
+    finished_runs(site, "step")
+    assert site.value("SELECT health FROM script_health") == "failed"
+    wrapper.run(["true"])
+    finished_runs(site, "step", 2)
+    assert site.value("SELECT health FROM script_health") == "ok"
+
+
 def test_output_is_stored_when_wanted(wrapper, site, bridge):
     for options in [], ["--keep-output", "always"], ["--keep-output", "never"]:
         wrapper.run(sh("echo good"), *options)
@@ -216,6 +225,5 @@ def test_the_settings_are_unreadable(wrapper, damage):
 
 
 def test_neither_redis_nor_the_outbox_takes_the_report(wrapper):
-    wrapper.bridge.configure(redis={"port": free_port()},
-                             reporter={"outbox_dir": wrapper.bridge.ini})
+    wrapper.bridge.configure(redis={"port": free_port()}, reporter={"outbox_limit": "4KB"})
     assert_job_is_unharmed(wrapper, "a report is lost")
