@@ -42,13 +42,11 @@ static const char *put_away(const Courier *courier, const Parcel *parcel, GError
 {
     gint64 limit =
         courier->config ? courier->config->reporter.outbox_limit : LIMIT_WITHOUT_SETTINGS;
-    for (char **path = courier->outboxes; *path && !error_is(*error, ERROR_FULL); path++) {
-        if (outbox_put(*path, parcel, limit, *error ? NULL : error)) {
-            g_clear_error(error);
-            return *path;
-        }
-    }
-    return NULL;
+    const char *first = courier->outboxes[0], *second = courier->outboxes[1];
+    if (outbox_put(first, parcel, limit, error))
+        return first;
+    bool fall_back = second && !error_is(*error, ERROR_FULL);
+    return fall_back && outbox_put(second, parcel, limit, NULL) ? second : NULL;
 }
 
 /* The lock must be held, and is let go while the disk works. */
@@ -60,7 +58,7 @@ static void keep(Courier *courier, const Parcel *parcel)
     g_mutex_lock(&courier->lock);
     if (outbox)
         courier->kept_in = outbox;
-    else
+    else if (error)
         replace(&courier->loss, error->message);
     courier->fate = MAX(courier->fate, outbox ? DELIVERY_KEPT : DELIVERY_LOST);
 }
