@@ -8,7 +8,7 @@ from servers import Redis, free_port, wait_until
 
 SECRET = "hunter2"
 ODD_PASSWORDS = [f"{SECRET} ; a # b", f'"{SECRET}"', f";{SECRET}'\\ = [x]: %s é",
-                 SECRET + "x" * 240]
+                 SECRET + "x" * 193]  # past inih's line, within what MySQL 8 takes without TLS
 
 
 @pytest.fixture
