@@ -8,7 +8,7 @@
 /* Where and how batches are written. */
 typedef struct {
     Db *db;
-    const StatusTable *table;
+    StatusTable *table;
     Zone *zone;
     bool history;
     Standing *standing;

@@ -72,3 +72,8 @@ bool mailbox_says_stop(const Mailbox *mailbox)
 {
     return mailbox->stop;
 }
+
+bool mailbox_has_mail(const Mailbox *mailbox)
+{
+    return mailbox_says_stop(mailbox) || mailbox_has_config(mailbox);
+}

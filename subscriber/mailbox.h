@@ -27,3 +27,6 @@ void mailbox_wait(Mailbox *mailbox, gint64 deadline);
 Config *mailbox_take_config(Mailbox *mailbox);
 bool mailbox_has_config(const Mailbox *mailbox);
 bool mailbox_says_stop(const Mailbox *mailbox);
+
+/* Either of the two. */
+bool mailbox_has_mail(const Mailbox *mailbox);

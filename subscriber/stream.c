@@ -215,7 +215,7 @@ bool stream_serve(Stream *stream, Mailbox *mailbox, gint64 *received, GError **e
                            {.fd = mailbox_fd(mailbox), .events = POLLIN}};
     while (poll(fds, G_N_ELEMENTS(fds), milliseconds_until(deadline)) > 0 && !fds[0].revents) {
         mailbox_wait(mailbox, 0);
-        if (mailbox_says_stop(mailbox) || mailbox_has_config(mailbox))
+        if (mailbox_has_mail(mailbox))
             return true;
     }
     g_autoptr(redisReply) reply = redis_reply(stream->redis, deadline, error);

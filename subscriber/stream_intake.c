@@ -4,18 +4,13 @@
 #include "lib/retry.h"
 #include "subscriber/stream.h"
 
-static bool is_called_away(const Mailbox *mailbox)
-{
-    return mailbox_says_stop(mailbox) || mailbox_has_config(mailbox);
-}
-
-/* Returns with an error, or when called away. */
+/* Returns with an error, or when there is mail. */
 static void read_stream(const Config *config, Mailbox *mailbox, Spool *spool, Vitals *vitals,
                         Retry *retry, GError **error)
 {
     Stream *stream = stream_open(&config->redis, spool, error);
     for (gint64 received = 0;
-         stream && !is_called_away(mailbox) && stream_serve(stream, mailbox, &received, error);
+         stream && !mailbox_has_mail(mailbox) && stream_serve(stream, mailbox, &received, error);
          received = 0) {
         vitals->received += received;
         vitals->stream_refused = false;
@@ -44,7 +39,7 @@ void stream_intake_run(Mailbox *mailbox, Spool *spool, Vitals *vitals)
             retry.quiet = !vitals->stream_refused || !vitals->redis_up;
             pause = retry_failed(&retry, error);
         }
-        if (!is_called_away(mailbox))
+        if (!mailbox_has_mail(mailbox))
             mailbox_wait(mailbox, g_get_monotonic_time() + pause);
     }
 }

@@ -25,7 +25,6 @@ typedef struct {
     Mailbox *mailbox;
     Spool *spool;
     Config *config;
-    StatusTable *table;
     Destination to;
     Standing standing;
     bool adopted;
@@ -45,23 +44,18 @@ static void beat(void *writer)
     ((Writer *)writer)->to.vitals->writer_beat = g_get_monotonic_time();
 }
 
-static bool should_stop_waiting(const Writer *writer)
-{
-    return mailbox_says_stop(writer->mailbox) || mailbox_has_config(writer->mailbox);
-}
-
 /* Waits without being woken by new records. */
 static void rest(Writer *writer, GTimeSpan time)
 {
     gint64 until = g_get_monotonic_time() + time;
-    while (!should_stop_waiting(writer) && (time = until - g_get_monotonic_time()) > 0)
+    while (!mailbox_has_mail(writer->mailbox) && (time = until - g_get_monotonic_time()) > 0)
         g_usleep((gulong)MIN(time, 50 * G_TIME_SPAN_MILLISECOND));
 }
 
 static void disconnect(Writer *writer)
 {
     g_clear_pointer(&writer->to.db, db_close);
-    g_clear_pointer(&writer->table, status_table_free);
+    g_clear_pointer(&writer->to.table, status_table_free);
     writer->to.vitals->mysql_up = false;
 }
 
@@ -75,14 +69,14 @@ static bool prepare_tables(Writer *writer, Db *db, GError **error)
                     "%s; reports are spooled until you run `statusbridge migrate`",
                     migration->needs_consent);
     if (!migration_run(migration, db, error) || !db_run(db, "COMMIT", error) ||
-        !(writer->table = status_table_inspect(db, error)))
+        !(writer->to.table = status_table_inspect(db, error)))
         return false;
     if (migration->statements->len)
         log_info("MySQL: created the missing tables");
     if (writer->adopted && migration->rows_are_adopted)
         return true;
-    gint64 adopted = adoption_run(db, writer->table, writer->to.zone, migration->rows_are_adopted,
-                                  beat, writer, error);
+    gint64 adopted = adoption_run(db, writer->to.table, writer->to.zone,
+                                  migration->rows_are_adopted, beat, writer, error);
     if (adopted > 0)
         log_info("MySQL: took in %" G_GINT64_FORMAT " rows that another program wrote", adopted);
     return writer->adopted = adopted >= 0;
@@ -96,7 +90,6 @@ static bool connect_to_mysql(Writer *writer, GError **error)
         disconnect(writer);
         return false;
     }
-    writer->to.table = writer->table;
     /* This may be another server, and behind: only its ledger knows what it has. */
     writer->cursor = (SpoolCursor){0};
     writer->look_at = g_get_monotonic_time() + LOOK_INTERVAL;
@@ -132,8 +125,8 @@ static bool look_at_table(Writer *writer, GError **error)
     StatusTable *table = status_table_inspect(writer->to.db, error);
     if (!table)
         return false;
-    status_table_free(writer->table);
-    writer->to.table = writer->table = table;
+    status_table_free(writer->to.table);
+    writer->to.table = table;
     writer->look_at = g_get_monotonic_time() + LOOK_INTERVAL;
     return (table->keyed ||
             fail(error, ERROR_FAILED, "table %s or its unique key is gone", table->quoted)) &&
