@@ -149,8 +149,9 @@ static bool apply_batch(Writer *writer, BatchOutcome *outcome, GError **error)
     }
     if (outcome->full)
         writer->bound = MIN(writer->bound * 2, LARGEST_BOUND);
-    spool_release(writer->spool,
-                  retention_advance(&writer->retention, writer->cursor.record, writer->used_at));
+    if (outcome->wrote)
+        spool_release(writer->spool,
+                      retention_advance(&writer->retention, writer->cursor.record, now));
     /* Going over applied records proves nothing yet: a read-only server allows that too. */
     if (outcome->wrote || !outcome->full) {
         retry_succeeded(&writer->retry);
